@@ -1,0 +1,25 @@
+"""The `multiarm` command. Commands import the library when they run, so `--help` stays quick."""
+
+import sys
+
+import typer
+
+from multiarm.checks import InputError
+from multiarm.cli import live, logs, simulation
+
+app = typer.Typer(
+    help="Multi-armed bandits: compare policies, analyse logs and run live experiments.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for room in (simulation, logs, live):
+    app.add_typer(room.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)
