@@ -1,0 +1,142 @@
+"""What one cell means. The rules for numbers are SQL, so that files of any size share them."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from multiarm.checks import MAX_REWARD
+
+PADDING = " \t\r\n\xa0\u202f\u200b\u3000\ufeff"
+TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0, "wahr": 1, "falsch": 0}
+TOTALS = r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|overall)( ?\(.*\))? ?:?"
+CURRENCIES = "$€£¥₹"
+_AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_SPACES = " \xa0\u202f'’"
+_OTHER = {".": ",", ",": "."}
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
+
+
+def escape_cell(text: str) -> str:
+    """Text that a spreadsheet will not run as a formula."""
+    return "'" + text if text.startswith(_FORMULA_STARTS) else text
+
+
+def unescape_cell(text: str) -> str:
+    """The text that `escape_cell` was given."""
+    return text[1:] if text.startswith("'") and text[1:].startswith(_FORMULA_STARTS) else text
+
+
+def literal(text: str) -> str:
+    """Text as an SQL value."""
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def as_text(value: object) -> str | None:
+    """A Python value as trimmed text, or None where it is empty."""
+    if isinstance(value, float):
+        if math.isnan(value):
+            return None
+        return str(int(value)) if value.is_integer() and abs(value) < 1e18 else str(value)
+    return None if value is None else str(value).strip(PADDING) or None
+
+
+def text_sql(cell: str) -> str:
+    """A text cell, trimmed; NULL where it is empty."""
+    # Trimming is slow, so cells with plain characters at both ends skip it.
+    plain = f"{cell} >= '!' AND {cell} < '~' AND {cell}[-1] BETWEEN '!' AND '~'"
+    return f"CASE WHEN {plain} THEN {cell} ELSE nullif(trim({cell}, '{PADDING}'), '') END"
+
+
+def _pattern(mark: str) -> str:
+    """A number with this decimal mark, and perhaps with its digits in groups."""
+    gap = f"[{_OTHER[mark]}{_SPACES}]"
+    grouped = rf"[1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}}"
+    return rf"[+-]?((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+
+
+def _bare(text: str) -> str:
+    return text.strip(PADDING + CURRENCIES + "%+-−")
+
+
+_NUMBERS = {mark: re.compile(_pattern(mark)) for mark in _OTHER}
+
+
+def marks(text: str) -> set[str]:
+    """The decimal marks with which this text is a number."""
+    bare = _bare(text)
+    return {mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(bare)}
+
+
+def is_number(text: str) -> bool:
+    return bool(marks(text))
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a column spells its numbers."""
+
+    mark: str | None  # the decimal mark, where it is known
+    grouped: bool = False  # whether the other mark is known to separate thousands
+    currency: str = ""
+
+    @classmethod
+    def of(cls, sample: Iterable[str], decimal: str | None, usual: str | None) -> "Style":
+        """The style that was asked for, or that the cells prove, or else the usual one."""
+        proofs: dict[str, list[str]] = {".": [], ",": []}
+        currency = ""
+        for text in sample:
+            currency = currency or next((sign for sign in CURRENCIES if sign in text), "")
+            if len(possible := marks(text)) == 1:
+                proofs[possible.pop()].append(text)
+        if decimal:
+            return cls(decimal, True, currency)
+        mark = max(proofs, key=lambda mark: len(proofs[mark]))
+        if not proofs[mark]:
+            return cls(usual, False, currency)
+        return cls(mark, any(_OTHER[mark] in text for text in proofs[mark]), currency)
+
+    def sql(self, cell: str) -> str:
+        """A text cell as a DOUBLE; NULL where it is empty, ambiguous or no number."""
+        plain = f"replace({cell}, ',', '.')" if self.mark == "," else cell
+        risky = f"contains({cell}, '_')" + (f" OR contains({cell}, '.')" * (self.mark != "."))
+        quick = f"CASE WHEN NOT ({risky}) THEN try_cast({plain} AS DOUBLE) END"
+
+        bare = f"replace({cell}, '−', '-')"
+        if self.currency:
+            bare = f"regexp_replace({bare}, '[{self.currency}][{PADDING}]*', '')"
+        bare = f"regexp_replace(trim({bare}, '{PADDING}'), '[{PADDING}]*%$', '')"
+        # An exponent, not a division, so that 7.3% is the very same double as 0.073.
+        scale = f"CASE WHEN contains({cell}, '%') THEN 'e-2' ELSE '' END"
+        cases = [f"WHEN lower({bare}) = '{word}' THEN {truth}" for word, truth in TRUTHS.items()]
+        if not self.grouped:
+            doubtful = _AMBIGUOUS.replace(".,", _OTHER[self.mark]) if self.mark else _AMBIGUOUS
+            cases.append(f"WHEN regexp_full_match({bare}, '{doubtful}') THEN NULL")
+        for mark in self.mark or ".,":
+            digits = f"translate({bare}, {literal(mark + _OTHER[mark] + _SPACES)}, '.')"
+            cases.append(
+                f"WHEN regexp_full_match({bare}, {literal(_pattern(mark))}) "
+                f"THEN try_cast({digits} || {scale} AS DOUBLE)"
+            )
+        return f"coalesce({quick}, CASE {' '.join(cases)} END)"
+
+
+def number_fault(text: str | None, value: float | None, low: float, high: float) -> str:
+    """Why a cell was refused as a number, and what to do: the end of a sentence."""
+    if text is None:
+        return "but it must be a number. Fill it in (0 for no reward), or delete the row."
+    if value is not None and not math.isnan(value):
+        if not abs(value) <= MAX_REWARD:
+            return f"but it must be finite and at most {MAX_REWARD:g} in size. Correct it."
+        limits = [f"at least {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
+            high < math.inf
+        )
+        rule = " and ".join(limits).replace("at least 4.94066e-324", "above 0")
+        return f"but it must be {rule}. Correct it, or delete the row."
+    remedy = 'Name the decimal mark: decimal="." or decimal="," (--decimal on the command line).'
+    if re.fullmatch(_AMBIGUOUS, bare := _bare(text)):
+        whole, part = re.split("[.,]", bare)
+        return f"which is ambiguous: {whole}{part}, or {whole} and a fraction? {remedy}"
+    if len(marks(text)) == 1 and not set(text) & set(CURRENCIES):
+        return f"whose decimal mark is not the column's. Write all its numbers one way. {remedy}"
+    return "which is not a number. Write a number, yes/no or TRUE/FALSE, or delete the row."
