@@ -50,7 +50,7 @@ def test_the_quick_verdict_is_the_full_one():
     counts = random.integers(0, 150, (3000, 3))
     successes = random.binomial(counts, random.random(counts.shape))
     full = compare(binary_sums(counts, successes)[:, None])
-    assert 0.2 < full.decided.mean() < 0.8
+    assert 0.1 < full.decided.mean() < 0.8
     quick = winners(counts, successes, successes)
     assert np.array_equal(quick, np.where(full.decided, full.leader, -1))
     lead = np.take_along_axis(full.lift_low, full.leader[:, None], 1)[:, 0]

@@ -1,0 +1,107 @@
+"""Who won, and may I stop?"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from multiarm.checks import Arm
+from multiarm.logs.log import Log
+from multiarm.logs.report import SHOWN, Analysis, ByName, confidence_level, report_from_sums
+from multiarm.logs.tally import tallies
+from multiarm.tables import TableSource
+from multiarm.text import TextTable, digits
+
+if TYPE_CHECKING:
+    from multiarm.reports.pages import Picture
+
+
+class Analyses(ByName[Analysis]):
+    """A report for each test in a table of many, by the test's name."""
+
+    @property
+    def verdict(self) -> str:
+        won = sum(report.winner is not None for report in self.values())
+        return f"{won:,} of {len(self):,} tests have a winner."
+
+    def summary(self, most: int = SHOWN) -> TextTable:
+        rows = []
+        for name, report in sorted(self.items(), key=lambda each: each[1].winner is None)[:most]:
+            best = report.ranked()[0][1] if report.leader is None else report.arms[report.leader]
+            more = "-" if report.more_rows is None else f"{report.more_rows:,}"
+            count = sum(arm.count for arm in report.arms.values())
+            names = ["-" if arm is None else str(arm) for arm in (report.winner, report.leader)]
+            numbers = [digits(best.estimate), digits(best.lift, 3), more]
+            rows.append([str(name), str(len(report.arms)), f"{count:,}", *names, *numbers])
+        header = ["test", "arms", "count", "winner", "leader", "estimate", "lift", "more needed"]
+        shared = [*dict.fromkeys(note for report in self.values() for note in report.notes)][:5]
+        notes = [self.verdict, "The confidence holds for each test, not for all at once.", *shared]
+        if len(self) > most:
+            notes.append(f"{len(self) - most:,} more tests are in the JSON and the HTML report.")
+        return TextTable(header, rows, notes)
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"verdict": self.verdict, "tests": {name: r.to_dict() for name, r in self.items()}}
+
+    def plot(self) -> "Picture":
+        from multiarm.reports.logs import plot_analyses
+
+        return plot_analyses(self)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .html report, or its figure as .png or .svg."""
+        from multiarm.reports.pages import save
+
+        return save(
+            path, "Which tests were won?", self.verdict, [self.summary(len(self))], self.plot
+        )
+
+
+def analyze(
+    table: TableSource,
+    arm: str = "arm",
+    reward: str = "reward",
+    *,
+    trials: str | None = None,
+    probability: str | bool | None = None,
+    period: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    confidence: float = 0.95,
+    among: Iterable[Arm] | None = None,
+    by: str | None = None,
+    **reading: Any,
+) -> Any:
+    """Each arm's mean and interval, and a verdict that is safe to look at as often as you like.
+
+    The table has a row for each event or, with `trials`, a count of successes in each row.
+    `probability` (the chance that the row's arm had) and `period` guard against drift; a column
+    named "probability" is used unless you say False. `bounds` are the least and greatest possible
+    reward, and `among` the arms that may win. Other keywords, such as `encoding`, go to `Table`.
+
+    Returns an `Analysis` or, with `by`, `Analyses`: one for each value of that column.
+
+    >>> counts = {"arm": ["a", "b"], "reward": [1000, 1200], "users": [10_000, 10_000]}
+    >>> analyze(counts, trials="users").winner
+    'b'
+    """
+    confidence = confidence_level(confidence)
+    log = Log(table, arm, reward, probability, bounds, reading)
+    among = among if among is None or isinstance(among, Arm) else list(among)
+    reports = Analyses()
+    for name, tally in tallies(log, trials, period, by).items():
+        reports[name] = report_from_sums(
+            tally.arms,
+            tally.sums,
+            tally.seen,
+            bounds=log.bounds,
+            confidence=confidence,
+            among=among,
+            left_out=tally.left_out,
+        )
+    return reports if by else reports[""]

@@ -1,0 +1,197 @@
+"""What would another policy have earned on this traffic?"""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from multiarm.checks import Arm, InputError, arm_names, number, show
+from multiarm.logs.estimators import Estimate, estimates, predict_rewards
+from multiarm.logs.log import Log, Rows, left_out_notes
+from multiarm.logs.report import confidence_level
+from multiarm.numerics.sequences import Floats
+from multiarm.tables import TableSource
+from multiarm.text import TextTable, digits
+
+if TYPE_CHECKING:
+    from multiarm.bandit import Bandit
+    from multiarm.reports.pages import Picture
+
+ENOUGH_ROWS = 100
+ROUNDING = 0.002  # a share of the target this small is taken for rounding
+METHODS = {"ips": "IPS", "snips": "self-normalised", "dr": "doubly robust"}
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Mapping[str, Estimate]):
+    """A target's mean reward by "ips", "snips" and "dr", beside what the log itself earned."""
+
+    estimates: dict[str, Estimate]
+    logged_mean: float
+    rows: int
+    effective_rows: float
+    reliable: bool
+    confidence: float
+    left_out: dict[str, int]
+    verdict: str
+    notes: list[str]
+
+    def __getitem__(self, method: str) -> Estimate:
+        return self.estimates[method]
+
+    def __iter__(self) -> Any:
+        return iter(self.estimates)
+
+    def __len__(self) -> int:
+        return len(self.estimates)
+
+    def summary(self) -> TextTable:
+        rows = [
+            [
+                METHODS[method],
+                digits(each.value),
+                f"{digits(each.low, 3)} to {digits(each.high, 3)}",
+            ]
+            for method, each in self.items()
+        ]
+        header = ["method", "mean reward", f"{100 * self.confidence:g}% interval"]
+        return TextTable(header, rows, [self.verdict, *self.notes])
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {name: value for name, value in vars(self).items() if name != "estimates"}
+        return {method: dict(vars(each)) for method, each in self.items()} | fields
+
+    def plot(self) -> "Picture":
+        from multiarm.reports.logs import plot_evaluation
+
+        return plot_evaluation(self)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .html report, or its figure as .png or .svg."""
+        from multiarm.reports.pages import save
+
+        return save(path, "What would the target earn?", self.verdict, [self.summary()], self.plot)
+
+
+def evaluate(
+    table: TableSource,
+    target: "Mapping[Arm, float | str] | str | Bandit" = "uniform",
+    arm: str = "arm",
+    reward: str = "reward",
+    *,
+    probability: str | None = None,
+    bounds: tuple[float, float] | None = None,
+    confidence: float = 0.95,
+    **reading: Any,
+) -> Evaluation:
+    """The mean reward that a fixed target would have earned on a log's traffic.
+
+    The target is a share for each arm; a column of shares for each arm; one column, with the
+    target's chance of each row's own arm; "uniform"; or a `Bandit`, frozen as it is now.
+    `probability` names the column of logged chances, or is "uniform" for an even split.
+    Other keywords, such as `encoding`, go to `Table`.
+
+    >>> log = {"arm": ["a", "b"], "reward": [0, 1], "probability": [0.5, 0.5]}
+    >>> evaluate(log, {"a": 0.2, "b": 0.8})["ips"].value
+    0.8
+    """
+    confidence = confidence_level(confidence)
+    log = Log(table, arm, reward, probability, bounds, reading)
+    rows = log.rows()
+    if rows.probability is None:
+        raise InputError(
+            "The log's probabilities are needed: the chance that each row's arm had. Name their "
+            'column with probability= (--probability), or say "uniform" if the split was even.'
+        )
+    chance, shares = _target(target, rows)
+    weight = chance / rows.probability
+    size, total, squares = len(weight), float(weight.sum()), float(weight @ weight)
+
+    # Weights average 1, unless the target goes where the log could not or the chances are wrong.
+    mean = total / size
+    chance_error = 3 * math.sqrt(max(squares / size - mean**2, 0) / size) + 10 / size
+    unseen = max(1 - mean - chance_error, 0)
+    if unseen > 0.5 or squares < 1e-100:
+        raise InputError(
+            f"No estimate: about {1 - mean:.0%} of the target's choices are ones that the log "
+            "never made. Evaluate a target nearer to the log, or log with more exploration."
+        )
+    limits = log.bounds or (float(rows.reward.min()), float(rows.reward.max()))
+    if not log.bounds and set(limits) <= {0, 1}:
+        limits = (0.0, 1.0)
+    predictions = predict_rewards(rows, shares)
+    found = estimates(weight, rows.reward, predictions, limits, unseen, confidence)
+
+    effective, logged = total**2 / squares, float(rows.reward.mean())
+    doubts = []
+    if effective < ENOUGH_ROWS:
+        doubts.append(f"few rows carry it (it takes {ENOUGH_ROWS} effective rows)")
+    if abs(mean - 1) > chance_error + 0.02:
+        cause = "the log seldom could do what the target does, or " * (mean < 1)
+        doubts.append(
+            f"the weights average {mean:.3g} and not 1, so {cause}the probabilities do not "
+            "describe these rows"
+        )
+    verdict = f"The target would earn about {digits(found['dr'].value)} a decision"
+    if doubts:
+        verdict = f"This estimate is unreliable: {'; and '.join(doubts)}"
+    notes = [
+        f"The log itself earned {digits(logged)}. Its {size:,} rows are worth "
+        f"{effective:,.1f} effective rows for this target.",
+        *left_out_notes(rows.left_out),
+    ]
+    return Evaluation(
+        found, logged, size, effective, not doubts, confidence, rows.left_out, verdict + ".", notes
+    )
+
+
+def _target(target: Any, rows: Rows) -> tuple[Floats, Floats | None]:
+    """The target's chance of each row's own arm, and its shares by [arm] or [row, arm] if known."""
+    if isinstance(target, str):
+        if target != "uniform" or target in rows.table:
+            return rows.table.numbers(target, 0, 1), None
+        target = dict.fromkeys(rows.names, 1 / len(rows.names))
+    elif hasattr(target, "probabilities"):
+        target = target.probabilities()
+    if not isinstance(target, Mapping):
+        raise InputError(
+            f"The target is {show(target)}, but it must be shares such as {{'a': 0.2, 'b': 0.8}}, "
+            "a column's name, or a Bandit. For a policy that learns as it goes, use replay."
+        )
+    given = {
+        str(name): rows.table.numbers(share, 0, 1)
+        if isinstance(share, str)
+        else number(f"The share of {show(name)}", share, 0, 1)
+        for name, share in zip(arm_names(target), target.values(), strict=True)
+    }
+    whole = np.asarray(sum(given.values()))
+    if (off := abs(whole - 1) > ROUNDING).any():
+        where = f" in data row {off.argmax() + 1:,}" if whole.ndim else ""
+        raise InputError(
+            f"The target's shares add up to {whole[off].flat[0]:g}{where}, but they must add up "
+            "to 1. Correct them."
+        )
+    logged = set(rows.names)
+    absent = {name: np.mean(share) for name, share in given.items() if name not in logged}
+    if sum(absent.values()) > ROUNDING:
+        name = max(absent, key=absent.__getitem__)
+        raise InputError(
+            f"No estimate: the target gives {absent[name]:.1%} of the traffic to {show(name)}, "
+            f"which the log never chose. Use only its arms, {show(rows.names)}, or log more."
+        )
+    shares = np.empty((*whole.shape, len(rows.names)))
+    for k, name in enumerate(rows.names):
+        shares[..., k] = given.get(name, 0.0) / whole
+    if shares.ndim == 1:
+        return shares.take(rows.arm), shares
+    return shares[np.arange(len(shares)), rows.arm], shares

@@ -1,0 +1,164 @@
+"""Policies that learn from a log: replayed as if they were choosing, or warm-started."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from multiarm.bandit import Bandit
+from multiarm.checks import Arm, show, unknown
+from multiarm.engine.drivers import learn_many
+from multiarm.engine.policy import Policy
+from multiarm.engine.state import nan_score
+from multiarm.logs.log import Log, Rows, left_out_notes
+from multiarm.logs.matching import match_rows
+from multiarm.logs.report import SHOWN
+from multiarm.numerics.sequences import Floats
+from multiarm.rewards import checked_rewards
+from multiarm.tables import TableSource
+from multiarm.text import TextTable, digits
+
+if TYPE_CHECKING:
+    from multiarm.reports.pages import Picture
+
+ENOUGH_MATCHES = 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Replay:
+    """One run of a policy over a log. `bandit` holds what it learned."""
+
+    mean: float
+    matched: int
+    rows: int
+    logged_mean: float
+    reliable: bool
+    left_out: dict[str, int]
+    notes: list[str]
+    rewards: Floats  # of the matched decisions, in order
+    bandit: Bandit
+
+    @property
+    def verdict(self) -> str:
+        return (
+            f"{self.bandit.policy} earned {digits(self.mean)} a decision over {self.matched:,} "
+            f"matched rows of {self.rows:,}. The log itself earned {digits(self.logged_mean)}."
+        )
+
+    def ranked(self) -> list[tuple[Arm, int]]:
+        """The arms and how often they were chosen, most often first."""
+        return sorted(self.bandit.counts.items(), key=lambda each: -each[1])
+
+    def summary(self, most: int = SHOWN) -> TextTable:
+        values = self.bandit.values
+        rows = [
+            [str(arm), f"{count:,}", digits(values[arm]) if count else "-"]
+            for arm, count in self.ranked()[:most]
+        ]
+        rest = [f"{len(values) - most:,} more arms are in the JSON."] * (len(values) > most)
+        return TextTable(["arm", "chosen", "estimate"], rows, [self.verdict, *self.notes, *rest])
+
+    def __repr__(self) -> str:
+        return repr(self.summary())
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {
+            key: value for key, value in vars(self).items() if key not in ("rewards", "bandit")
+        }
+        return {"policy": str(self.bandit.policy), **fields, "chosen": self.bandit.counts}
+
+    def plot(self) -> "Picture":
+        from multiarm.reports.logs import plot_replay
+
+        return plot_replay(self)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write a .html report, or its figure as .png or .svg."""
+        from multiarm.reports.pages import save
+
+        return save(path, "A policy replayed on a log", self.verdict, [self.summary()], self.plot)
+
+
+def _evened(rows: Rows, seed: int) -> np.ndarray:
+    """Which rows to keep so that each arm's chance is the same in every row: its lowest.
+
+    An arm's rows are then a fair sample of the traffic, whatever the logging policy favoured.
+    """
+    if rows.probability is None:
+        return np.ones(len(rows.arm), bool)
+    lowest = np.ones(len(rows.names))
+    np.minimum.at(lowest, rows.arm, rows.probability)
+    draws = np.random.default_rng([seed, 1]).random(len(rows.arm))
+    return draws * rows.probability < lowest.take(rows.arm)
+
+
+def replay(
+    table: TableSource,
+    policy: Policy | str | None = None,
+    arm: str = "arm",
+    reward: str = "reward",
+    *,
+    probability: str | bool | None = None,
+    seed: int | None = 0,
+    among: Iterable[Arm] | None = None,
+    **reading: Any,
+) -> Replay:
+    """Run a learning policy over a log, in order, on the rows that match its choices.
+
+    `probability` names the column of logged chances; one named "probability" is used unless you
+    say False. `among` limits the arms. Other keywords, such as `encoding`, go to `Table`.
+
+    >>> log = {"arm": ["a", "b"] * 500, "reward": [0, 1] * 500}
+    >>> replay(log, "greedy").mean > 0.99
+    True
+    """
+    rows = Log(table, arm, reward, probability, None, reading).rows()
+    bandit = Bandit(rows.names if among is None else among, policy, seed)
+    places = {str(name): k for k, name in enumerate(bandit.arms)}
+    if strangers := places.keys() - rows.names:
+        raise unknown("arm", min(strangers), rows.names)
+    rewards = checked_rewards(rows.reward, bandit.policy)
+    kept = _evened(rows, bandit.seed)
+    arms = np.where(kept, np.array([places.get(name, -1) for name in rows.names])[rows.arm], -1)
+    matches = np.empty(len(arms), np.int64)
+    matched = match_rows(bandit._address, arms, rewards, matches)
+    if matched < 0:
+        raise nan_score(bandit.policy)
+
+    earned, notes = rewards[matches[:matched]], left_out_notes(rows.left_out)
+    if rows.probability is None:
+        notes.append("No probabilities: assumes that each arm's chance was the same in every row.")
+    elif not kept.all():
+        notes.append(f"Kept {kept.sum():,} rows, at random, to even out each arm's logged chance.")
+    if not (reliable := matched >= max(ENOUGH_MATCHES, 2 * len(places))):
+        notes.append("This estimate is unreliable: too few rows matched.")
+    if (last := matches[matched - 1] + 1) < len(arms) * (1 - 20 / matched) and reliable:
+        awaited = max(bandit.pending.items(), key=lambda each: each[1])[0]
+        notes.append(
+            f"The run ended {last / len(arms):.0%} of the way through the log, which has no more "
+            f"rows for {show(awaited)}. To leave that arm out, list the others in among."
+        )
+    mean, logged = float(earned.mean()), float(rewards.mean())
+    return Replay(mean, matched, len(arms), logged, reliable, rows.left_out, notes, earned, bandit)
+
+
+def warm_start(
+    bandit: Bandit, table: TableSource, arm: str = "arm", reward: str = "reward", **reading: Any
+) -> Bandit:
+    """Let a bandit learn every row of a log, in order, and return it. It learns all or nothing.
+
+    >>> warm_start(Bandit(["a", "b"]), {"arm": ["a", "b", "a"], "reward": [1, 0, 0]}).counts
+    {'a': 2, 'b': 1}
+    """
+    rows = Log(table, arm, reward, False, None, reading).rows()
+    rewards = checked_rewards(rows.reward, bandit.policy)
+    # As `update_many`, but each name is looked up once and not once for each row.
+    with bandit._lock:
+        learn_many(bandit._address, bandit._find_all(rows.names).take(rows.arm), rewards)
+    return bandit

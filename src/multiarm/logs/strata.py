@@ -1,0 +1,61 @@
+"""Strata for a log that has probabilities but names no periods.
+
+Weights of 1/probability cancel drift in any strata that do not depend on a row's arm or reward.
+So the choice among them is only about power: take whichever leaves the most effective rows.
+"""
+
+import numpy as np
+
+from multiarm.numerics.evidence import effective_rows
+from multiarm.numerics.sequences import Floats
+
+
+def odds_sql(probability: str) -> str:
+    """A class of similar odds, from -12 to 12. The class of 1 - p is minus that of p."""
+    return f"round(greatest(-12, least(12, ln({probability} / (1 + 1e-15 - {probability})))))::INT"
+
+
+def stretch_sql(row: str, arms: int) -> str:
+    """A short stretch of the log, for a row's number, without knowing how long the log is."""
+    return f"floor({16 if arms <= 100 else 3} * log2(1 + {row} / {100 * arms}))::INT"
+
+
+def by_odds(sums: Floats, classes: np.ndarray) -> Floats | None:
+    """Strata by the first of two arms' probability, which every row gives away in any order.
+
+    None where the two probabilities cannot have added up to 1, as in part of a larger test.
+    """
+    strata = np.zeros((25, *sums.shape[1:]))
+    strata[12 + classes, 0], strata[12 - classes, 1] = sums[:, 0], sums[:, 1]
+    rows, weight, weight2 = strata[..., 0].sum(1, keepdims=True), strata[..., 3], strata[..., 5]
+    return None if (weight - 4 * np.sqrt(weight2) > 1.05 * rows).any() else strata
+
+
+def by_order(sums: Floats, least: Floats, most: Floats) -> list[Floats]:
+    """Short stretches joined into about 8, and about 32, of equal size.
+
+    None are offered if each stretch's `least` and `most` reward show a log sorted by reward.
+    """
+    if (most[:-1] <= least[1:]).all() or (least[:-1] >= most[1:]).all():
+        return []
+    rows = sums[..., 0].sum(1)
+    before = (rows.cumsum() - rows) / rows.sum()
+    starts = [np.unique(np.floor(before * parts), return_index=True)[1] for parts in (8, 32)]
+    return [np.add.reduceat(sums, each) for each in starts]
+
+
+def _information(sums: Floats) -> float:
+    """The typical effective rows in comparing an arm with the best-measured one."""
+    rows = effective_rows(sums)
+    hub = rows[:, rows.sum(0).argmax(), None]
+    pairs = np.sort((rows * hub / np.maximum(rows + hub, 1)).sum(0))[:-1]  # less the hub's own
+    return float(np.exp(np.log1p(pairs).mean())) - 1 if len(pairs) else 0.0
+
+
+def most_telling(sums: Floats, candidates: list[Floats]) -> Floats:
+    """No strata at all, unless a candidate is clearly better than every simpler one."""
+    best = sums.sum(0, keepdims=True)
+    for candidate in candidates:
+        if _information(candidate) > 1.1 * _information(best):
+            best = candidate
+    return best
