@@ -1,0 +1,223 @@
+"""One bandit in memory: named arms, checked input and a state that can be saved."""
+
+import numbers
+import secrets
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from multiarm.checks import MAX_REWARD, Arm, InputError, arm_names, show, unknown, whole
+from multiarm.engine import drivers
+from multiarm.engine.chances import current_chances, current_scores
+from multiarm.engine.frame import checked_floor
+from multiarm.engine.policy import Policy, Shape
+from multiarm.engine.state import State, nan_score
+from multiarm.numerics.streams import MAX_SEED
+from multiarm.policies.catalogue import as_policy
+from multiarm.rewards import checked_rewards
+from multiarm.saving import read_saved, restore, saved_json
+from multiarm.text import TextTable, digits
+
+MAX_CHOICES = 100_000_000
+
+
+class Bandit:
+    """Chooses among arms and learns from their rewards. Threads may share one.
+
+    `floor` is each arm's least probability, or "auto" for a small share that shrinks.
+    A choice awaits its reward for at least `patience` further choices and at most twice that;
+    then it stops counting. A reward that comes later still is learned all the same.
+    """
+
+    def __init__(
+        self,
+        arms: int | Iterable[Arm],
+        policy: Policy | str | None = None,
+        seed: int | None = None,
+        *,
+        floor: float | str = 0.0,
+        patience: int = 10_000,
+    ) -> None:
+        names = arm_names(arms)
+        self.policy = as_policy(policy)
+        self.seed = secrets.randbits(53) if seed is None else whole("seed", seed, 0, MAX_SEED)
+        self._state = State(self.policy, len(names), self.seed, checked_floor(floor, len(names)))
+        self._state.frame.patience = whole("patience", patience, 1, 10**15)
+        self._address = self._state.frame.address
+        low, high = self.policy.reward_range()
+        self._low, self._high = max(low, -MAX_REWARD), min(high, MAX_REWARD)
+        self._lock = threading.Lock()
+        self._name_arms(names)
+
+    def choose(self, *, among: Iterable[Arm] | None = None) -> Arm:
+        """The arm to play next, from `among` where that is given."""
+        if among is not None:
+            return self.choose_many(1, among=among)[0]
+        with self._lock:
+            index = drivers.choose(self._address)
+            if index < 0:
+                raise nan_score(self.policy)
+            return self._arms[index]
+
+    def choose_many(self, count: int, *, among: Iterable[Arm] | None = None) -> list[Arm]:
+        """The same choices as `count` calls of `choose`."""
+        chosen = np.empty(whole("count", count, 0, MAX_CHOICES), np.int64)
+        with self._limited_to(among):
+            if not drivers.choose_many(self._address, chosen):
+                raise nan_score(self.policy)
+            return list(map(self._arms.__getitem__, chosen.tolist()))
+
+    def note_choice(self, arm: Arm) -> None:
+        """Count a choice that you drew yourself, from `probabilities`, as awaiting its reward."""
+        with self._lock:
+            drivers.note_choice(self._address, self._find(arm))
+
+    def update(self, arm: Arm, reward: float) -> None:
+        """Learn a reward: for any arm, at any time, in any order."""
+        if type(reward) not in _PLAIN or not self._low <= reward <= self._high:
+            reward = checked_rewards([reward], self.policy)[0]
+        with self._lock:
+            drivers.learn(self._address, self._find(arm), float(reward))
+
+    def update_many(self, arms: Iterable[Arm], rewards: Iterable[float]) -> None:
+        """Learn rewards in order. If any is refused, none is learned."""
+        values = checked_rewards(rewards, self.policy)
+        with self._lock:
+            indices = self._find_all(arms)
+            if len(indices) != len(values):
+                raise InputError(
+                    f"There are {len(indices):,} arms and {len(values):,} rewards, but each "
+                    "reward needs its arm. Give two lists of one length."
+                )
+            drivers.learn_many(self._address, indices, values)
+
+    def add_arm(self, arm: Arm) -> None:
+        with self._lock:
+            names = arm_names([*self._arms, arm])
+            self._state.add_arm()
+            self._name_arms(names)
+
+    def remove_arm(self, arm: Arm) -> None:
+        with self._lock:
+            index = self._find(arm)
+            if len(self._arms) == 1:
+                raise InputError(f"{show(arm)} is the last arm, and one must stay. Add another.")
+            self._state.remove_arm(index)
+            self._name_arms(self._arms[:index] + self._arms[index + 1 :])
+
+    @property
+    def arms(self) -> list[Arm]:
+        return list(self._arms)
+
+    @property
+    def values(self) -> dict[Arm, float]:
+        """Each arm's estimate Q."""
+        with self._lock:
+            return self._by_arm(self._state["mean"])
+
+    @property
+    def counts(self) -> dict[Arm, int]:
+        """Each arm's number of rewards seen, N."""
+        with self._lock:
+            return self._by_arm(self._state["count"].astype(int))
+
+    @property
+    def pending(self) -> dict[Arm, int]:
+        """Each arm's number of choices that await a reward."""
+        with self._lock:
+            return self._by_arm((self._state["tries"] - self._state["count"]).astype(int))
+
+    def scores(self) -> dict[Arm, float]:
+        """Each arm's index, for a policy that plays the highest."""
+        if self.policy.shape != Shape.INDEX:
+            raise InputError(
+                f"{self.policy.name} draws its choices, so it has no scores. Use probabilities()."
+            )
+        with self._lock:
+            return self._by_arm(current_scores(self._state))
+
+    def probabilities(self, *, among: Iterable[Arm] | None = None) -> dict[Arm, float]:
+        """Each arm's chance of being the next choice, right to 0.001."""
+        with self._limited_to(among):
+            return self._by_arm(current_chances(self._state))
+
+    def plot(self) -> Any:
+        """A figure of each arm's estimate, with its confidence bonus where it has one."""
+        from multiarm.reports.bandit import plot_estimates
+
+        return plot_estimates(self)
+
+    def to_json(self) -> str:
+        """Everything needed to resume exactly, as versioned JSON."""
+        with self._lock:
+            return saved_json(self._arms, self._state)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, policy: Policy | None = None) -> "Bandit":
+        """Resume a saved bandit. A policy of your own is not saved, so pass it again."""
+        with read_saved(text, policy) as (arguments, saved):
+            bandit = cls(**arguments)
+            restore(bandit._state, saved)
+        return bandit
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_json, (self.to_json(), self.policy)
+
+    def _table(self) -> TextTable:
+        counts = self.counts
+        rows = [[str(arm), digits(q), f"{counts.get(arm, 0):,}"] for arm, q in self.values.items()]
+        note = f"Policy: {self.policy}" + (f". First 20 of {len(rows):,} arms." * (len(rows) > 20))
+        return TextTable(["arm", "estimate", "rewards"], rows[:20], [note])
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    def _name_arms(self, names: list[Arm]) -> None:
+        self._arms = names
+        self._indices: dict[Any, int] = {arm: index for index, arm in enumerate(names)}
+        self._indices |= {str(arm): index for index, arm in enumerate(names)}
+
+    def _by_arm(self, values: np.ndarray) -> dict[Arm, Any]:
+        return dict(zip(self._arms, values.tolist(), strict=True))
+
+    def _find(self, arm: Arm) -> int:
+        try:
+            return self._indices[arm]
+        except (KeyError, TypeError):
+            if isinstance(arm, numbers.Integral) and str(arm) in self._indices:
+                return self._indices[str(arm)]
+            raise unknown("arm", arm, self._arms) from None
+
+    def _find_all(self, arms: Any) -> np.ndarray:
+        if isinstance(arms, str) or not isinstance(arms, Iterable):
+            raise InputError(f"{show(arms)} is not a list of arms. Write [{show(arms)}].")
+        listed = arms.tolist() if hasattr(arms, "tolist") else list(arms)
+        try:
+            return np.fromiter(map(self._indices.__getitem__, listed), np.int64, len(listed))
+        except (KeyError, TypeError):
+            return np.array([self._find(arm) for arm in listed], np.int64)
+
+    @contextmanager
+    def _limited_to(self, among: Iterable[Arm] | None) -> Iterator[None]:
+        with self._lock:
+            if among is not None:
+                eligible = sorted(set(self._find_all(among).tolist()))
+                if not eligible:
+                    raise InputError(
+                        "among is empty, but a choice needs an arm. List at least one."
+                    )
+                self._state.eligible[: len(eligible)] = eligible
+                self._state.frame.among = len(eligible)
+            try:
+                yield
+            finally:
+                self._state.frame.among = 0
+
+
+_PLAIN = frozenset({float, int, bool, np.float64, np.int64, np.bool_})

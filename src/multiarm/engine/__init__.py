@@ -1,0 +1,1 @@
+"""The loops around a policy: compiled once, and used by every caller."""

@@ -1,0 +1,106 @@
+"""One lane driven a choice or a reward at a time, as a Bandit and a replayed log need."""
+
+import numpy as np
+
+from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, SCORE, TRY, Frame
+from multiarm.numerics.compiler import inlined, kernel, quick_kernel
+from multiarm.numerics.records import Layout, Record, block_at, call, view
+
+FRAME, ARM = Frame.layout(), Layout(ARM_FIELDS)
+
+
+@inlined
+def _arms(frame: Record) -> Record:
+    return view(ARM, frame.arm_state, 0, frame.stride, frame.arms)
+
+
+@inlined
+def _count_try(frame: Record, address: int, index: int) -> None:
+    frame.chosen[0] = index
+    call(frame.kernel, address, TRY)
+
+
+@inlined
+def _expire(frame: Record, address: int) -> None:
+    """After every `patience` choices, give up on those that were waiting the last time too."""
+    if frame.picks % frame.patience:
+        return
+    for index in range(frame.arms):
+        arm = _arms(frame)[index]
+        if arm.stale:
+            # One too many is taken off and tried again, so that the policy sees the change.
+            arm.tries -= arm.stale + 1
+            frame.step -= int(arm.stale) + 1
+            _count_try(frame, address, index)
+        arm.stale = arm.tries - arm.count
+
+
+@inlined
+def _close_others(frame: Record, closed: float) -> None:
+    if frame.among:
+        for index in range(frame.arms):
+            _arms(frame)[index].closed = closed
+        for place in range(frame.among):
+            _arms(frame)[frame.eligible[place]].closed = 0.0
+
+
+@inlined
+def choose_one(address: int) -> int:
+    """The index of the chosen arm, or -1 where a score is NaN."""
+    frame = block_at(FRAME, address)
+    _close_others(frame, 1.0)
+    sound = call(frame.kernel, address, CHOOSE)
+    _close_others(frame, 0.0)
+    if not sound:
+        return -1
+    index = frame.chosen[0]
+    _expire(frame, address)
+    return index  # type: ignore[no-any-return]
+
+
+@inlined
+def learn_one(address: int, index: int, reward: float) -> None:
+    """A reward settles the arm's oldest waiting choice, or counts as a try of its own."""
+    frame = block_at(FRAME, address)
+    arm = _arms(frame)[index]
+    if arm.tries == arm.count:
+        _count_try(frame, address, index)
+    arm.stale = max(arm.stale - 1, 0.0)
+    frame.chosen[0], frame.rewards[0] = index, reward
+    call(frame.kernel, address, LEARN)
+
+
+choose, learn = quick_kernel(choose_one), quick_kernel(learn_one)
+
+
+@kernel
+def choose_many(address: int, chosen: np.ndarray) -> bool:
+    for place in range(len(chosen)):
+        chosen[place] = choose_one(address)
+        if chosen[place] < 0:
+            return False
+    return True
+
+
+@kernel
+def learn_many(address: int, indices: np.ndarray, rewards: np.ndarray) -> None:
+    for place in range(len(indices)):
+        learn_one(address, indices[place], rewards[place])
+
+
+@quick_kernel
+def note_choice(address: int, index: int) -> None:
+    """Count a choice that was drawn elsewhere as awaiting its reward."""
+    frame = block_at(FRAME, address)
+    _count_try(frame, address, index)
+    frame.picks += 1
+    _expire(frame, address)
+
+
+@quick_kernel
+def score(address: int) -> bool:
+    frame = block_at(FRAME, address)
+    _close_others(frame, 1.0)
+    sound = call(frame.kernel, address, SCORE)
+    _close_others(frame, 0.0)
+    return sound != 0  # type: ignore[no-any-return]

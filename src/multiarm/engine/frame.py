@@ -1,0 +1,67 @@
+"""The block through which Python, the drivers and a policy's kernel share one state."""
+
+import math
+
+from multiarm.checks import InputError, number, show
+from multiarm.numerics.compiler import inlined
+from multiarm.numerics.records import Block, Floats, Integers, Keys, shared
+
+WIDE = 64  # runs side by side; a Bandit has one lane
+
+# Orders to a policy's kernel. They combine, and are carried out in this order.
+LEARN, SCORE, PICK, TRY = 1, 2, 4, 8
+CHOOSE = SCORE | PICK | TRY
+
+# The rows that every policy's arm state starts with.
+ARM_FIELDS = ("mean", "count", "tries", "closed", "stale")
+
+AUTO_FLOOR = -1.0
+
+
+@shared
+class Frame(Block):
+    kernel: int  # the address of the policy's compiled code
+    arms: int
+    stride: int  # floats from one field to the next
+    step: int  # t: one more than the rewards seen and the choices awaiting one
+    picks: int  # choices ever made, which numbers the random draws
+    seed: int
+    floor: float
+    share: float  # the chance of an even choice, as SCORE found it
+    among: int  # how many arms `eligible` lists, or 0 for all
+    patience: int
+    settings: int  # the address of the policy's settings
+    run_state: Floats  # [field, lane]
+    arm_state: Floats  # [field, arm, lane]
+    scores: Floats  # [arm, lane]
+    spreads: Floats  # [arm, lane]: the second number of a belief
+    draws: Floats  # [arm, lane]
+    draw_keys: Keys  # [arm, lane]
+    eligible: Integers
+    run_keys: Keys  # [lane], as are the rest
+    pick_keys: Keys
+    bars: Floats
+    tallies: Integers
+    chosen: Integers  # what PICK writes and TRY reads
+    rewarded: Integers  # the arms and the rewards that LEARN reads
+    rewards: Floats
+
+
+@inlined
+def floor_share(floor: float, arms: float, step: float) -> float:
+    """The share of choices that the exploration floor spreads evenly over the arms."""
+    if floor == AUTO_FLOOR:
+        return min(0.1, 1 / math.sqrt(step))
+    return min(1.0, floor * arms)
+
+
+def checked_floor(floor: float | str, arms: int) -> float:
+    if floor == "auto":
+        return AUTO_FLOOR
+    least = number("floor (each arm's least probability, or 'auto')", floor, 0, 1)
+    if least * arms > 1 + 1e-12:
+        raise InputError(
+            f"floor is {show(floor)}, but {arms} arms cannot each have that probability. "
+            f"Use at most {1 / arms:.3g}, or 'auto'."
+        )
+    return least

@@ -1,0 +1,106 @@
+"""What a policy supplies to the engine."""
+
+import dataclasses
+import enum
+import math
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from multiarm.checks import unknown
+from multiarm.numerics.records import Record
+
+
+class Shape(enum.IntEnum):
+    """What `score` returns, and so how the engine turns scores into a choice."""
+
+    INDEX = 0  # a number: the highest wins
+    LOTTERY = 1  # the logarithm of a weight: arms are drawn in proportion to their weights
+    BETA = 2  # the two shapes of a Beta belief: the highest draw wins
+    NORMAL = 3  # the mean and standard deviation of a normal belief: likewise
+
+
+@dataclasses.dataclass(frozen=True)
+class Policy:
+    """An immutable description of a rule. It holds no learned state.
+
+    The five hooks below are compiled, and see records in place of objects:
+
+    - `self` has the numbers that `settings` returns;
+    - `arm` has `mean`, `count` (rewards seen), `tries` (those and choices awaiting a reward),
+      `closed` (1 while a choice leaves it out), `index`, and the fields of `arm_state`;
+    - `arms[i]` is an arm and `len(arms)` is their number;
+    - `run` has the fields of `run_state`;
+    - `step` is t, the number of the step being decided, from 1.
+    """
+
+    name: ClassVar[str]  # as on the command line
+    use: ClassVar[str]  # when to use it, in one line
+    shape: ClassVar[Shape] = Shape.INDEX
+    arm_state: ClassVar[Mapping[str, float]] = {}  # further fields, with their first values
+    run_state: ClassVar[Mapping[str, float]] = {}
+
+    def __new__(cls, *given: Any, **named: Any) -> Self:
+        fields = [field.name for field in dataclasses.fields(cls)]
+        for name in named:
+            if name not in fields:
+                raise unknown(f"parameter of {cls.name}", name, fields)
+        return super().__new__(cls)
+
+    def prepare(self, run: Record, arms: Record, step: float) -> None:
+        """Work out what all arms share at this step. It vectorises unless it loops over arms."""
+
+    def score(self, run: Record, arm: Record, step: float) -> Any:
+        """Rate one arm, as `shape` says. Keep it free of loops, and of libm calls on the arm."""
+        return arm.mean
+
+    def explore(self, arms: float, step: float) -> float:
+        """The chance of ignoring the scores and choosing evenly among this many arms."""
+        return 0.0
+
+    def tried(self, arm: Record) -> None:
+        """Refresh what depends on `arm.tries`, which has just changed."""
+
+    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
+        """Take in a reward, which `arm.count` already includes."""
+        arm.mean += (reward - arm.mean) / arm.count
+
+    def settings(self) -> dict[str, float]:
+        """The numbers that hooks read from `self`: by default the fields, with NaN for None."""
+        return {
+            name: math.nan if value is None else float(value)
+            for name, value in self.parameters().items()
+            if not isinstance(value, tuple | str)
+        }
+
+    def new_arm(self, others: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """First values that depend on the parameters, or on the fields of the arms so far."""
+        return {}
+
+    def memory_sizes(self) -> tuple[int, int]:
+        """How many zeroed floats hooks need at `self.memory`: shared ones, then each arm's.
+
+        A policy that asks for any is simulated one run at a time.
+        """
+        return 0, 0
+
+    def reward_range(self) -> tuple[float, float]:
+        """The least and the greatest reward that the rule is sound for."""
+        return -math.inf, math.inf
+
+    def parameters(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def store(self, **checked: object) -> None:
+        """Replace fields with their checked values, from `__post_init__`."""
+        self.__dict__.update(checked)
+
+    def __str__(self) -> str:
+        """The policy as it is written on the command line."""
+        changed = [
+            f"{field.name}={getattr(self, field.name)!r}".replace(" ", "")
+            for field in dataclasses.fields(self)
+            if getattr(self, field.name) != field.default
+        ]
+        return f"{self.name}:{','.join(changed)}" if changed else self.name

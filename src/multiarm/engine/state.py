@@ -1,0 +1,80 @@
+"""The arrays that hold what a policy has learned, in one lane or in many."""
+
+import numpy as np
+
+from multiarm.checks import InputError
+from multiarm.engine.frame import ARM_FIELDS, Frame
+from multiarm.engine.kernel import kernel_address
+from multiarm.engine.policy import Policy
+from multiarm.numerics.streams import run_keys
+from multiarm.numerics.vector import PADDING
+
+
+class State:
+    """A fresh state, and the frame that points kernels at it."""
+
+    def __init__(self, policy: Policy, arms: int, seed: int, floor: float, lanes: int = 1) -> None:
+        self.policy, self.lanes = policy, lanes
+        self.fields = [*ARM_FIELDS, *policy.arm_state]
+        self.frame = frame = Frame(kernel=kernel_address(policy, lanes), step=1)
+        frame.seed, frame.floor = seed, floor
+        self.run_state = np.repeat([*policy.run_state.values()], lanes).astype(float)
+        self.settings = np.array([0.0, *policy.settings().values()])
+        frame.settings = self.settings.ctypes.data
+        room = max(lanes, PADDING)
+        self.chosen, self.rewards = np.zeros(room, np.int64), np.zeros(room)
+        frame.point(
+            run_state=self.run_state,
+            run_keys=run_keys(seed, 0, lanes),
+            pick_keys=np.zeros(room, np.uint32),
+            bars=np.zeros(room),
+            tallies=np.zeros(room, np.int64),
+            chosen=self.chosen,
+            rewarded=self.chosen,
+            rewards=self.rewards,
+        )
+        shared, self.arm_memory = policy.memory_sizes()
+        self.arm_state = np.empty((len(self.fields), 0))
+        fresh = np.repeat(self._new_arm(), arms * lanes, axis=1)
+        self.replace(fresh, np.zeros(shared + arms * self.arm_memory))
+
+    def __getitem__(self, field: str) -> np.ndarray:
+        return self.arm_state[self.fields.index(field)]  # type: ignore[no-any-return]
+
+    def _new_arm(self) -> np.ndarray:
+        others = dict(zip(self.fields, self.arm_state, strict=True))
+        first = {**self.policy.arm_state, **self.policy.new_arm(others)}
+        return np.array([[first.get(field, 0.0)] for field in self.fields], float)
+
+    def replace(self, arm_state: np.ndarray, memory: np.ndarray) -> None:
+        """Take over new arrays, which may hold another number of arms."""
+        self.arm_state, self.memory = np.ascontiguousarray(arm_state), memory
+        self.settings[:1].view(np.int64)[0] = memory.ctypes.data
+        cells = self.frame.stride = arm_state.shape[1]
+        self.frame.arms = cells // self.lanes
+        self.scores, self.spreads, draws = np.full((3, cells + PADDING), np.nan)
+        self.eligible = np.zeros(self.frame.arms, np.int64)
+        self.frame.point(
+            arm_state=self.arm_state,
+            scores=self.scores,
+            spreads=self.spreads,
+            draws=draws,
+            draw_keys=np.zeros(cells, np.uint32),
+            eligible=self.eligible,
+        )
+
+    def add_arm(self) -> None:
+        memory = np.append(self.memory, np.zeros(self.arm_memory))
+        self.replace(np.hstack([self.arm_state, self._new_arm()]), memory)
+
+    def remove_arm(self, index: int) -> None:
+        start = len(self.memory) - (self.frame.arms - index) * self.arm_memory
+        memory = np.delete(self.memory, slice(start, start + self.arm_memory))
+        self.replace(np.delete(self.arm_state, index, axis=1), memory)
+
+
+def nan_score(policy: Policy) -> InputError:
+    return InputError(
+        f"The policy '{policy}' scored an arm as NaN, but a score must be a number. "
+        "Look for 0/0, or the root or logarithm of a negative number."
+    )

@@ -1,0 +1,1 @@
+"""Compile options, random streams, samplers and statistics. Knows nothing of bandits."""

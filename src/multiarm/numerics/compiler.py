@@ -1,0 +1,76 @@
+"""Every Numba option, and the disk cache, in one place."""
+
+import functools
+import hashlib
+import importlib.util
+import re
+from collections.abc import Callable
+from pathlib import Path
+from types import FunctionType
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Python's error model would put a branch before every division, which stops vectorisation.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@functools.cache
+def inlined(function: Function) -> Function:
+    """Let kernels call this plain function, at no cost. Python can still call it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
+
+
+def summing(function: Function) -> Function:
+    """Like `inlined`, but sums may be reordered so that they vectorise."""
+    return register_jitable(fastmath={"reassoc", "nsz"}, **_OPTIONS)(function)  # type: ignore[no-any-return]
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function for Python to call, on first use. It runs without the GIL."""
+    return _compiled(numba.njit, function, [], {}, nogil=True, **_OPTIONS)  # type: ignore[no-any-return]
+
+
+def quick_kernel(function: Function) -> Function:
+    """Like `kernel`, for calls so short that releasing the GIL would cost more."""
+    return _compiled(numba.njit, function, [], {}, **_OPTIONS)  # type: ignore[no-any-return]
+
+
+def callback(template: Callable[[int, int], int], owner: type, **names: object) -> Any:
+    """Compile a copy of `template` with some globals replaced, for kernels to call by address.
+
+    `owner` is the class whose functions are among the replacements.
+    """
+    decorator = functools.partial(numba.cfunc, "int64(int64, int64)")
+    return _compiled(decorator, template, [owner], names, error_model="numpy")
+
+
+def _compiled(
+    decorator: Any, function: Any, owners: list[type], names: dict[str, object], **options: object
+) -> Any:
+    modules = [each.__module__ for each in (function, *owners)]
+    # Users' code may read globals that change unseen, so it is never cached.
+    ours = all(module.startswith("multiarm.") for module in modules)
+    sources = sorted({text for module in modules for text in _sources(module)}) if ours else []
+    variant = [owners, [value for value in names.values() if isinstance(value, int)]]
+    digest = hashlib.sha256(b"".join(sources) + repr(variant).encode()).hexdigest()[:16]
+    scope = {**function.__globals__, **names} if names else function.__globals__
+    copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
+    # Numba files its cache by name and misses edits to callees, so the name carries a digest.
+    copy.__qualname__ = f"{function.__name__}_{digest}"
+    try:
+        return decorator(cache=ours, **options)(copy)
+    except RuntimeError:  # no folder for the cache is writable
+        return decorator(**options)(copy)
+
+
+@functools.cache
+def _sources(module: str) -> frozenset[bytes]:
+    """The text of a module and of every module of ours that it imports."""
+    spec: Any = importlib.util.find_spec(module)
+    text = Path(spec.origin).read_bytes()
+    imported = re.findall(rb"^from (multiarm\.[\w.]+) import", text, re.MULTILINE)
+    return frozenset({text}).union(*(_sources(name.decode()) for name in imported))

@@ -1,0 +1,180 @@
+"""Named access to raw memory inside kernels.
+
+State is laid out as [field, item, lane], which vectorises. A record gives `arms[3].mean` for
+that layout: it compiles to one load, with no reference counts and no wrapping of indices.
+"""
+
+import ctypes
+import operator
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, models, register_model, type_callable
+
+Record = Any  # a view of one item, or of the first of several, inside a kernel
+Pointer = Any
+
+if TYPE_CHECKING:
+    Floats = Integers = Keys = Any
+else:
+    Floats, Integers, Keys = (
+        types.CPointer(each) for each in (types.float64, types.int64, types.uint32)
+    )
+
+
+class Layout(types.Type):
+    """The Numba type of a record: fields of eight bytes, floats unless a type is given.
+
+    Besides its fields a record has `index`, its item's number, and the constant `lanes`.
+    The fields of a `fixed` record do not change while a kernel runs, so reads leave loops.
+    """
+
+    def __init__(self, fields: Iterable[str], lanes: int = 1, *, fixed: bool = False) -> None:
+        typed = fields if isinstance(fields, Mapping) else dict.fromkeys(fields, types.float64)
+        self.fields, self.lanes, self.fixed = dict(typed), lanes, fixed
+        described = "_".join(f"{name}_{str(kind)[0]}" for name, kind in self.fields.items())
+        super().__init__(f"Record_{described}_{lanes}_{fixed}")
+
+
+class Block(ctypes.Structure):
+    """Values that Python shares with kernels by address. A subclass annotates its fields."""
+
+    @classmethod
+    def layout(cls, lanes: int = 1) -> Layout:
+        scalars = {int: types.int64, float: types.float64}
+        fields = cls.__annotations__.items()
+        return Layout({name: scalars.get(kind, kind) for name, kind in fields}, lanes)
+
+    def point(self, **arrays: np.ndarray) -> None:
+        """Point fields at contiguous arrays, and keep those alive."""
+        self.__dict__.setdefault("arrays", {}).update(arrays)
+        for name, array in arrays.items():
+            setattr(self, name, array.ctypes.data)
+
+    @property
+    def address(self) -> int:
+        return ctypes.addressof(self)
+
+
+def shared(block: Any) -> Any:
+    """Decorate a Block, to lay its annotated fields out in memory."""
+    block._fields_ = [
+        (name, ctypes.c_double if kind is float else ctypes.c_int64)
+        for name, kind in block.__annotations__.items()
+    ]
+    return block
+
+
+@register_model(Layout)
+class _Model(models.StructModel):
+    def __init__(self, manager: Any, layout: Layout) -> None:
+        counts = [(name, types.int64) for name in ("stride", "size", "index")]
+        super().__init__(manager, layout, [("start", Floats), *counts])
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = Layout
+
+    def generic_resolve(self, layout: Layout, name: str) -> Any:
+        return types.int64 if name in ("lanes", "index") else layout.fields.get(name)
+
+
+def _slot(context: Any, builder: Any, layout: Layout, value: Any, name: str) -> Any:
+    record = context.make_helper(builder, layout, value)
+    offset = builder.mul(record.stride, cgutils.intp_t(list(layout.fields).index(name)))
+    slot = builder.gep(record.start, [offset], inbounds=True)
+    return builder.bitcast(slot, context.get_value_type(layout.fields[name]).as_pointer())
+
+
+@lower_getattr_generic(Layout)
+def _read(context: Any, builder: Any, layout: Layout, value: Any, name: str) -> Any:
+    if name == "lanes":
+        return cgutils.intp_t(layout.lanes)
+    if name == "index":
+        return context.make_helper(builder, layout, value).index
+    loaded = builder.load(_slot(context, builder, layout, value, name))
+    if layout.fixed:
+        loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return loaded
+
+
+@lower_setattr_generic(Layout)
+def _write(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    layout, given = signature.args
+    value = context.cast(builder, arguments[1], given, layout.fields[name])
+    builder.store(value, _slot(context, builder, layout, arguments[0], name))
+
+
+@type_callable(operator.getitem)
+def _item_type(context: Any) -> Any:
+    return lambda record, index: record if isinstance(record, Layout) else None
+
+
+@lower_builtin(operator.getitem, Layout, types.Integer)
+def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    layout, kind = signature.args
+    record = context.make_helper(builder, layout, arguments[0])
+    record.index = context.cast(builder, arguments[1], kind, types.int64)
+    offset = builder.mul(record.index, cgutils.intp_t(layout.lanes))
+    record.start = builder.gep(record.start, [offset], inbounds=True)
+    return record._getvalue()
+
+
+@type_callable(len)
+def _size_type(context: Any) -> Any:
+    return lambda record: types.int64 if isinstance(record, Layout) else None
+
+
+@lower_builtin(len, Layout)
+def _size(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return context.make_helper(builder, signature.args[0], arguments[0]).size
+
+
+def _view_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    record = context.make_helper(builder, signature.return_type)
+    _, start, *rest = arguments
+    lane, record.stride, record.size = rest or map(cgutils.intp_t, (0, 1, 1))
+    if not rest:
+        start = builder.inttoptr(start, ir.DoubleType().as_pointer())
+    record.start = builder.gep(start, [lane], inbounds=True)
+    return record._getvalue()
+
+
+@intrinsic
+def view(typing: Any, layout: Any, start: Any, lane: Any, stride: Any, size: Any) -> Any:
+    """One lane of `size` items whose fields lie `stride` floats apart."""
+    return layout.instance_type(layout, start, *[types.int64] * 3), _view_code
+
+
+@intrinsic
+def block_at(typing: Any, layout: Any, address: Any) -> Any:
+    """The record whose fields lie side by side at an address."""
+    return layout.instance_type(layout, types.int64), _view_code
+
+
+@intrinsic
+def shifted(typing: Any, pointer: Any, count: Any) -> Any:
+    """The pointer `count` elements further on."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.gep(arguments[0], [arguments[1]], inbounds=True)
+
+    return pointer(pointer, types.int64), code
+
+
+@intrinsic
+def call(typing: Any, callback: Any, address: Any, orders: Any) -> Any:
+    """Call what `compiler.callback` compiled, by its address."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(cgutils.intp_t, [cgutils.intp_t] * 2).as_pointer()
+        return builder.call(builder.inttoptr(arguments[0], kind), arguments[1:])
+
+    return types.int64(types.int64, types.int64, types.int64), code

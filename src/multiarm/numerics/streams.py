@@ -1,0 +1,83 @@
+"""Counter-based random numbers: each is a hash of (seed, run, step, purpose, arm).
+
+Nothing is carried from one draw to the next, so results do not depend on threads, chunks or
+restarts. A key is 32 random bits, since 32-bit multiplication vectorises on every processor.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import float32, int32, uint32, uint64
+
+from multiarm.numerics.compiler import inlined
+from multiarm.numerics.vector import log32
+
+Key = Any
+
+MAX_SEED = 2**63 - 1
+GOLDEN = 0x9E3779B9  # 2³² / φ: its multiples spread evenly
+
+# Purposes, which keep the streams apart.
+RUNS, PICKS, BELIEFS, REWARDS, DRIFT, MEANS, CONTEXTS = range(7)
+
+
+@inlined
+def mix(value: Any) -> Key:
+    """Scramble 32 bits, one to one, with the multipliers of Wellons's lowbias32."""
+    x = uint32(value)
+    x = uint32(uint32(x ^ (x >> 16)) * 0x7FEB352D)
+    x = uint32(uint32(x ^ (x >> 15)) * 0x846CA68B)
+    return uint32(x ^ (x >> 16))
+
+
+@inlined
+def step_key(seed: int, step: int, purpose: int) -> Key:
+    """What every run shares at one step. `mix(run_key ^ step_key)` is one run's key."""
+    x = uint64(seed) * uint64(0xD1342543DE82EF95) + uint64(step * 8 + purpose + 1) * uint64(
+        0x9E3779B97F4A7C15
+    )
+    x = (x ^ (x >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)  # SplitMix64's finish
+    x = (x ^ (x >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return uint32(x >> uint64(32))
+
+
+def run_keys(seed: int, first: int, count: int) -> np.ndarray:
+    """A distinct key for each of `count` runs."""
+    with np.errstate(over="ignore"):
+        runs = np.arange(first, first + count, dtype=uint32)
+        return mix(runs * uint32(GOLDEN) + step_key(seed, 0, RUNS))  # type: ignore[no-any-return]
+
+
+@inlined
+def uniform(key: Key) -> float:
+    """A number strictly between 0 and 1."""
+    return (int32(key) + (2.0**31 + 0.5)) * 2.0**-32  # type: ignore[return-value]
+
+
+@inlined
+def below(key: Key, count: int) -> int:
+    """A whole number from 0 to count - 1."""
+    return np.int64((uint64(uint32(key)) * uint64(uint32(count))) >> uint64(32))  # type: ignore[return-value]
+
+
+@inlined
+def normal_pair(key: Key, angle_key: Key) -> tuple[Any, Any]:
+    """Two independent standard normals in float32, by Box and Muller's method."""
+    u = (float32(int32(key >> 1)) + float32(0.5)) * float32(2.0**-31)
+    radius = np.sqrt(float32(-2) * log32(u))
+    # The sine and cosine of half the angle need only short series.
+    half = float32(int32(angle_key)) * float32(math.pi * 2.0**-32)
+    w = half * half
+    sine = float32(-1 / 5040) + w * float32(2.6e-6)
+    sine = half + half * w * (float32(-1 / 6) + w * (float32(1 / 120) + w * sine))
+    cosine = float32(-1 / 720) + w * (float32(1 / 40320) + w * float32(-2.62e-7))
+    cosine = float32(1) + w * (float32(-0.5) + w * (float32(1 / 24) + w * cosine))
+    twice = (radius + radius) * sine
+    return twice * cosine, radius - twice * sine
+
+
+@inlined
+def normal(key: Key) -> float:
+    """One standard normal."""
+    return np.float64(normal_pair(key, mix(key + GOLDEN))[0])

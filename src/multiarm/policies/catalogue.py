@@ -1,0 +1,83 @@
+"""Finds every built-in policy, and makes one from its name and parameters."""
+
+import ast
+import dataclasses
+import functools
+import importlib
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from multiarm.checks import InputError, show, unknown
+from multiarm.engine.policy import Policy
+
+DEFAULT = "thompson"
+_WORDS = {"none": None, "true": True, "false": False}
+
+
+@functools.cache
+def catalogue() -> dict[str, type[Policy]]:
+    """Every built-in policy, by its name on the command line."""
+    found = {}
+    for file in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        for kind in vars(importlib.import_module(f"{__package__}.{file.name}")).values():
+            if isinstance(kind, type) and issubclass(kind, Policy) and "name" in vars(kind):
+                found[kind.name] = kind
+    return dict(sorted(found.items()))
+
+
+def build(name: str, parameters: Mapping[str, Any]) -> Policy:
+    def plain(text: str) -> str:
+        return text.strip().lower().replace("-", "").replace("_", "")
+
+    kind = next((each for key, each in catalogue().items() if plain(key) == plain(name)), None)
+    if kind is None:
+        raise unknown("policy", name, catalogue())
+    missing = [key for key, value in describe(kind)["parameters"].items() if value == "required"]
+    if missing and not parameters.keys() >= set(missing):
+        example = ",".join(f"{key}=..." for key in missing)
+        raise InputError(f"{kind.name} needs {' and '.join(missing)}. Write {kind.name}:{example}")
+    return kind(**parameters)
+
+
+def as_policy(policy: Policy | str | None, /, **changes: Any) -> Policy:
+    """A policy from itself, from text such as 'ucb1:c=2', or the default from None."""
+    if isinstance(policy, Policy):
+        return dataclasses.replace(policy, **changes) if changes else policy
+    if policy is not None and not isinstance(policy, str):
+        raise InputError(
+            f"{show(policy)} is not a policy. Make one by calling it, as in ma.UCB1(), "
+            "or decorate your own rule with @ma.index_policy."
+        )
+    name, _, listed = (DEFAULT if policy is None else policy).partition(":")
+    return build(name, _read_parameters(listed) | changes)
+
+
+def _read_parameters(text: str) -> dict[str, Any]:
+    def value(node: ast.expr) -> Any:
+        if isinstance(node, ast.Name):
+            return _WORDS.get(node.id.lower(), node.id)
+        return ast.literal_eval(node)
+
+    try:
+        # Python's own syntax for keyword arguments, read and never run.
+        call: Any = ast.parse(f"f({text})" if len(text) <= 500 else "", mode="eval").body
+        parameters = {each.arg.lower(): value(each.value) for each in call.keywords}
+        if not call.args and len(parameters) == len(call.keywords) and call.func.id == "f":
+            return parameters
+    except (SyntaxError, ValueError, TypeError, AttributeError):
+        pass
+    raise InputError(
+        f"Cannot read the parameters {show(text)}. Write each once as name=value, with commas "
+        "between, as in epsilon-greedy:epsilon=0.01,step_size=0.1 or thompson:prior=(2,8)."
+    )
+
+
+def describe(kind: type[Policy]) -> dict[str, Any]:
+    """A policy's names, its parameters with their defaults, and when to use it."""
+    parameters = {field.name: field.default for field in dataclasses.fields(kind)}
+    for name, default in parameters.items():
+        if default is dataclasses.MISSING:
+            parameters[name] = "required"
+    return {"name": kind.name, "class": kind.__name__, "parameters": parameters, "use": kind.use}

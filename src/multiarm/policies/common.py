@@ -1,0 +1,39 @@
+"""Pieces that several rules share."""
+
+from dataclasses import dataclass, field
+
+from multiarm.checks import reward_bounds
+from multiarm.engine.policy import Policy
+from multiarm.numerics.compiler import inlined
+from multiarm.numerics.records import Record
+
+
+@dataclass(frozen=True)
+class Bounded(Policy):
+    """A rule for rewards in a known range. Its hooks see them on [0, 1] through `rate`."""
+
+    bounds: tuple[float, float] = field(default=(0, 1), kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.store(bounds=reward_bounds(self.bounds))
+
+    def reward_range(self) -> tuple[float, float]:
+        return self.bounds
+
+    def settings(self) -> dict[str, float]:
+        low, high = self.bounds
+        return {**super().settings(), "low": low, "per_span": 1 / (high - low)}
+
+
+@inlined
+def rate(policy: Record, reward: float) -> float:
+    """A reward or a mean of a Bounded policy, moved onto [0, 1]."""
+    return min(max((reward - policy.low) * policy.per_span, 0.0), 1.0)  # type: ignore[no-any-return]
+
+
+@inlined
+def average(arm: Record, reward: float) -> float:
+    """Move the arm's mean, and return what the reward adds to its sum of squared deviations."""
+    surprise = reward - arm.mean
+    arm.mean += surprise / arm.count
+    return surprise * (reward - arm.mean)  # type: ignore[no-any-return]

@@ -1,0 +1,50 @@
+import math
+from dataclasses import dataclass
+
+from multiarm.checks import number
+from multiarm.engine.policy import Policy
+from multiarm.numerics.records import Record
+from multiarm.policies.common import average
+
+
+@dataclass(frozen=True)
+class UCB1(Policy):
+    """Play each arm once, then the highest Q + c·√(ln t / N).
+
+    With `c` left out, it is the larger of 1 and the pooled standard deviation within arms:
+    exactly 1 for rewards in [0, 1], and large enough to keep exploring for bigger ones.
+    Source: Auer, Cesa-Bianchi and Fischer (2002), where c = √2.
+
+    >>> bandit = ma.Bandit(["a", "b"], ma.UCB1(c=1))
+    >>> bandit.update_many(["a", "a", "b", "a"], [1, 2, 5, 4])
+    >>> round(bandit.scores()["a"], 6)
+    3.065781
+    """
+
+    c: float | None = None
+
+    name = "ucb1"
+    use = "The textbook optimist: safe and easy to inspect, but slow to settle."
+    arm_state = {"rarity": math.inf}  # 1 / √N, kept because roots are slow
+    run_state = {"squares": 0.0, "freedom": 0.0, "noise": 1.0, "width": 0.0}
+
+    def __post_init__(self) -> None:
+        if self.c is not None:
+            self.store(c=number("c", self.c, 0))
+
+    def prepare(self: Record, run: Record, arms: Record, step: float) -> None:
+        c = run.noise if math.isnan(self.c) else self.c
+        # Never 0, so that an untried arm's bonus stays infinite.
+        run.width = max(c * math.sqrt(math.log(step)), 1e-100)
+
+    def score(self, run: Record, arm: Record, step: float) -> float:
+        return arm.mean + run.width * arm.rarity  # type: ignore[no-any-return]
+
+    def tried(self, arm: Record) -> None:
+        arm.rarity = 1 / math.sqrt(arm.tries)
+
+    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
+        squares, freedom = run.squares + average(arm, reward), run.freedom + (arm.count > 1)
+        run.squares, run.freedom = squares, freedom
+        if squares > freedom or run.noise > 1:
+            run.noise = max(math.sqrt(squares / freedom), 1.0)

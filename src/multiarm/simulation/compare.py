@@ -1,0 +1,151 @@
+"""`simulate` and `sweep`: checks, the split into tasks, and the gathering of results."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+from concurrent.futures import Executor
+from contextlib import closing
+from typing import Any
+
+from multiarm.checks import InputError, show, whole
+from multiarm.engine.frame import checked_floor
+from multiarm.engine.kernel import kernel_address
+from multiarm.engine.policy import Policy
+from multiarm.numerics.streams import MAX_SEED
+from multiarm.policies.catalogue import as_policy
+from multiarm.rewards import check_range
+from multiarm.simulation.outcome import gathered
+from multiarm.simulation.problems import Problem
+from multiarm.simulation.results import Comparison, Sweep
+from multiarm.simulation.tasks import Plan, Task
+from multiarm.simulation.workers import cores, play_all
+from multiarm.simulation.world import world_address
+
+MAX_STEPS = 10**12
+MAX_CELLS = 100_000_000  # policies × runs × arms: results keep three numbers for each
+MAX_LAG = 10_000_000
+MAX_POLICIES = 1_000
+MAX_LEDGER = 100_000  # looks × arms
+
+Policies = Policy | str | Iterable[Policy | str] | Mapping[str, Policy | str] | None
+
+
+def simulate(
+    problem: Problem,
+    policies: Policies = None,
+    steps: int | None = None,
+    runs: int | None = None,
+    seed: int = 0,
+    *,
+    workers: int | None = None,
+    batch: int = 1,
+    delay: int = 0,
+    floor: float | str = 0.0,
+    looks: int = 0,
+    executor: Executor | None = None,
+    progress: bool = True,
+) -> Comparison:
+    """Play many runs of each policy on the same random rewards.
+
+    `steps` and `runs` default to 1,000, or to what the problem's rows give. A reward arrives
+    `delay` steps late, and rewards are handed over every `batch` steps. `floor` is as for a
+    Bandit. With `looks`, each run is checked that many times for the verdict of `analyze`.
+    """
+    named = _named(policies)
+    plan = checked_plan(problem, named.values(), steps, runs, seed, batch, delay, floor, looks)
+    workers = cores() if workers is None else whole("workers", workers, 1, 1024)
+    if not (executor is None or hasattr(executor, "submit")):
+        raise InputError(f"executor is {show(executor)}. Give a concurrent.futures.Executor.")
+    arms, centre, groups = len(problem.arms), float(problem.means[0, 0].max()), []
+    for policy in named.values():
+        lanes = plan.lanes(policy, arms)
+        if executor is None:  # compile here, where Ctrl-C reaches
+            kernel_address(policy, lanes), world_address(problem, lanes)
+        size = plan.task_size(lanes, arms)
+        spans = [(first, min(size, plan.runs - first)) for first in range(0, plan.runs, size)]
+        groups.append(
+            [
+                Task(policy, problem.for_runs(plan.seed, *each), plan, *each, centre)
+                for each in spans
+            ]
+        )
+    tasks = list(itertools.chain(*groups))
+    with closing(play_all(tasks, workers, executor, progress)) as played:  # type: ignore[type-var]
+        outcomes = [gathered(group[0], itertools.islice(played, len(group))) for group in groups]
+    return Comparison(problem, plan, dict(zip(named, outcomes, strict=True)))
+
+
+def sweep(
+    problem: Problem,
+    policy: Policy | type[Policy] | str,
+    parameter: str,
+    values: Iterable[float],
+    **options: Any,
+) -> Sweep:
+    """Simulate one policy at each value of a parameter. It takes the options of `simulate`."""
+    listed = [float(each) if hasattr(each, "dtype") else each for each in values]
+    if isinstance(policy, type):
+        variants = [policy(**{parameter: value}) for value in listed]
+    else:
+        variants = [as_policy(policy, **{parameter: value}) for value in listed]
+    labels = [f"{parameter}={value:g}" for value in listed]
+    if not listed or len(set(labels)) < len(labels):
+        raise InputError(f"values is {show(listed)}. Give one or more numbers, each once.")
+    result = simulate(problem, dict(zip(labels, variants, strict=True)), **options)
+    return Sweep(result.problem, result.plan, result.outcomes, parameter, listed)
+
+
+def checked_plan(
+    problem: Problem,
+    policies: Iterable[Policy],
+    steps: int | None,
+    runs: int | None,
+    seed: int,
+    batch: int = 1,
+    delay: int = 0,
+    floor: float | str = 0.0,
+    looks: int = 0,
+) -> Plan:
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"{show(problem)} is not a problem. Describe the arms, as in ma.Bernoulli([0.3, 0.5])."
+        )
+    arms, policies = len(problem.arms), list(policies)
+    for policy in policies:
+        check_range(policy, *problem.bounds)
+    steps = whole("steps", (problem.steps or 1000) if steps is None else steps, 1, MAX_STEPS)
+    runs = whole("runs", (problem.runs or 1000) if runs is None else runs, 1, MAX_CELLS)
+    for name, asked, rows in (("steps", steps, problem.steps), ("runs", runs, problem.runs)):
+        if rows is not None and asked > rows:
+            raise InputError(
+                f"{name} is {asked:,}, but each needs a row of its own and there are {rows:,}. "
+                f"Ask for at most {rows:,} {name}."
+            )
+    if len(policies) * runs * arms > MAX_CELLS:
+        raise InputError(
+            f"{len(policies)} policies × {runs:,} runs × {arms:,} arms is past the limit of "
+            f"{MAX_CELLS:,}. Ask for fewer runs."
+        )
+    return Plan(
+        steps,
+        runs,
+        whole("seed", seed, 0, MAX_SEED),
+        whole("batch", batch, 1, MAX_LAG),
+        whole("delay", delay, 0, MAX_LAG),
+        checked_floor(floor, arms),
+        min(whole("looks", looks, 0, MAX_LEDGER // arms), steps),
+    )
+
+
+def _named(policies: Any) -> dict[str, Policy]:
+    if isinstance(policies, Mapping):
+        pairs = [(str(name), as_policy(policy)) for name, policy in policies.items()]
+    else:
+        several = isinstance(policies, Iterable) and not isinstance(policies, str)
+        pairs = [(str(each), each) for each in map(as_policy, policies if several else [policies])]
+    whole("The number of policies", len(pairs), 1, MAX_POLICIES)
+    if len(dict(pairs)) < len(pairs):
+        raise InputError(
+            f"A name repeats among the policies {show([name for name, _ in pairs])}. "
+            "List each once, or name them in a dict."
+        )
+    return dict(pairs)

@@ -1,0 +1,131 @@
+"""The one simulation loop. It knows a policy and a problem only by their addresses."""
+
+import numpy as np
+
+from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, Frame
+from multiarm.numerics.compiler import inlined, kernel, summing
+from multiarm.numerics.records import Layout, Pointer, Record, block_at, call, shifted, view
+from multiarm.simulation.job import CURVES, ENTRY, MOVE, PAY, Job
+
+FRAME, JOB, ARM = Frame.layout(), Job.layout(), Layout(ARM_FIELDS)
+
+
+@inlined
+def _copy(source: Pointer, target: Pointer, count: int) -> None:
+    for place in range(count):
+        target[place] = source[place]
+
+
+@inlined
+def _set_means(job: Record, phase: int) -> None:
+    lanes, arms = job.width, job.arms
+    for lane in range(lanes):
+        row = phase * job.start_rows + min(job.run + lane, job.start_rows - 1)
+        best = -np.inf
+        for arm in range(arms):
+            job.means[arm * lanes + lane] = mean = job.starts[row * arms + arm]
+            best = max(best, mean)
+        job.best[lane] = best
+
+
+@summing
+def _add_point(job: Record, point: int, lanes: int, steps: int) -> None:
+    earned, hits, lost, total = job.earned, job.hits, job.lost, job.total
+    centre = job.centre * steps
+    reward = reward_squares = optimal = optimal_squares = regret = regret_squares = 0.0
+    for lane in range(lanes):
+        gain, hit, loss = earned[lane], hits[lane], lost[lane]
+        total[lane] += gain
+        earned[lane] = hits[lane] = 0.0
+        gain -= centre
+        reward, reward_squares = reward + gain, reward_squares + gain * gain
+        optimal, optimal_squares = optimal + hit, optimal_squares + hit * hit
+        regret, regret_squares = regret + loss, regret_squares + loss * loss
+    sums = shifted(job.curves, point * CURVES * 2)
+    sums[0], sums[1] = sums[0] + reward, sums[1] + reward_squares
+    sums[2], sums[3] = sums[2] + optimal, sums[3] + optimal_squares
+    sums[4], sums[5] = sums[4] + regret, sums[5] + regret_squares
+
+
+@inlined
+def _enter_in_ledger(job: Record, lanes: int) -> None:
+    for lane in range(lanes):
+        look = (job.run + lane) * job.looks + job.step // job.look_every
+        entry = shifted(job.ledger, (look * job.arms + job.chosen[lane]) * ENTRY)
+        reward = job.paid[lane]
+        entry[3] = min(entry[3], reward) if entry[0] else reward
+        entry[4] = max(entry[4], reward) if entry[0] else reward
+        entry[0], entry[1], entry[2] = entry[0] + 1, entry[1] + reward, entry[2] + reward * reward
+
+
+@inlined
+def _deliver(job: Record, frame: Record) -> None:
+    """Queue this step's rewards, and hand over the batch that is now due."""
+    lanes, done, slots = job.width, job.step + 1, job.batch + job.delay
+    slot = job.step % slots * lanes
+    _copy(job.chosen, shifted(job.queued_arms, slot), lanes)
+    _copy(job.paid, shifted(job.queued_rewards, slot), lanes)
+    if done % job.batch == 0:
+        for step in range(max(done - slots, 0), done - job.delay):
+            frame.rewarded = shifted(job.queued_arms, step % slots * lanes)
+            frame.rewards = shifted(job.queued_rewards, step % slots * lanes)
+            call(frame.kernel, job.frame, LEARN)
+
+
+@inlined
+def _start(job: Record, frame: Record) -> None:
+    frame.step, frame.picks = 1, 0
+    _copy(job.fresh, frame.arm_state, job.arm_floats)
+    _copy(shifted(job.fresh, job.arm_floats), frame.run_state, job.run_floats)
+    for place in range(job.memory_floats):
+        job.memory[place] = 0.0
+    for lane in range(job.width):
+        job.keys[lane] = job.run_keys[job.run + lane]
+        job.lost[lane] = job.total[lane] = 0.0
+
+
+@inlined
+def _finish(job: Record, frame: Record, lanes: int) -> None:
+    for lane in range(lanes):
+        run, arms = job.run + lane, view(ARM, frame.arm_state, lane, frame.stride, job.arms)
+        job.regrets[run], job.totals[run] = job.lost[lane], job.total[lane]
+        for index in range(job.arms):
+            arm, place = arms[index * job.width], run * job.arms + index
+            job.pulls[place], job.values[place] = arm.tries, arm.mean
+            job.last_means[place] = job.means[index * job.width + lane]
+
+
+@kernel
+def play(address: int) -> bool:
+    """Play a job's runs, one lane-wide group after another. False where a score was NaN."""
+    job = block_at(JOB, address)
+    frame = block_at(FRAME, job.frame)
+    policy, world, at_once = frame.kernel, job.world, job.batch + job.delay == 1
+    for run in range(0, job.runs, job.width):
+        job.run, lanes = run, min(job.width, job.runs - run)
+        _start(job, frame)
+        point = phase = last_point = 0
+        for step in range(job.steps):
+            job.step = step
+            if step == job.changes[phase]:
+                _set_means(job, phase)
+                phase += 1
+            elif job.drift:
+                call(world, address, MOVE)
+            if not call(policy, job.frame, LEARN | CHOOSE if at_once and step else CHOOSE):
+                return False
+            call(world, address, PAY)
+            if not at_once:
+                _deliver(job, frame)
+            if job.looks:
+                _enter_in_ledger(job, lanes)
+            if step + 1 == job.points[point]:
+                _add_point(job, point, lanes, step + 1 - last_point)
+                point, last_point = point + 1, step + 1
+            job.signals[1] += lanes
+            if job.signals[0]:
+                return True
+        if at_once:
+            call(policy, job.frame, LEARN)
+        _finish(job, frame, lanes)
+    return True

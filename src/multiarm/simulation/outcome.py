@@ -1,0 +1,80 @@
+"""What one policy did over all its runs."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from multiarm.engine.policy import Policy
+from multiarm.simulation.tasks import Played, Task
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """Means over runs, each with its standard error.
+
+    Where a long run is thinned, `reward` and `optimal` average the steps since the last point.
+    """
+
+    step: np.ndarray
+    reward: np.ndarray
+    optimal: np.ndarray  # the share of choices that took the best arm
+    regret: np.ndarray  # so far
+    reward_error: np.ndarray
+    optimal_error: np.ndarray
+    regret_error: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcome:
+    policy: Policy
+    regret: np.ndarray  # [run]: expected reward lost against the best arm of each moment
+    total_reward: np.ndarray  # [run]
+    pulls: np.ndarray  # [run, arm]
+    values: np.ndarray  # [run, arm]: the estimates Q at the end
+    means: np.ndarray  # [run, arm]: the true means at the end
+    stopped_at: np.ndarray  # [run], with `looks`: the step of the first verdict, or -1
+    declared: np.ndarray  # [run], with `looks`: the index of the arm that it named, or -1
+    curves: Curves
+
+    @property
+    def optimal(self) -> float:
+        """The share of all choices that took the best arm."""
+        return float(np.average(self.curves.optimal, weights=np.diff(self.curves.step, prepend=0)))
+
+    @property
+    def ends_on_best(self) -> float:
+        """The share of runs whose highest estimate, at the end, is of a truly best arm."""
+        estimates = np.where(self.pulls > 0, self.values, -np.inf)
+        favoured = estimates == estimates.max(axis=1, keepdims=True)
+        return float(((favoured & self._best).sum(axis=1) / favoured.sum(axis=1)).mean())
+
+    @property
+    def wrong(self) -> np.ndarray:
+        """[run], with `looks`: whether a verdict named an arm that is not the one best."""
+        alone = self._best & (self._best.sum(axis=1, keepdims=True) == 1)
+        return (self.declared >= 0) & ~alone[np.arange(len(self.declared)), self.declared]  # type: ignore[no-any-return]
+
+    @property
+    def _best(self) -> np.ndarray:
+        return self.means == self.means.max(axis=1, keepdims=True)  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        return f"<{self.policy}: mean regret {self.regret.mean():.4g} in {len(self.regret):,} runs>"
+
+
+def gathered(task: Task, parts: Iterable[Played]) -> Outcome:
+    """Join the results of a policy's tasks, of which `task` is any one."""
+    by_run, sums = [], np.zeros(1)
+    for part in parts:
+        by_run.append(part[:-1])
+        sums = sums + part.curves
+    runs, step = task.plan.runs, task.plan.points
+    means, squares = (sums / runs).T
+    variances = np.maximum(squares - means**2, 0)
+    errors = np.sqrt(variances / (runs - 1)) if runs > 1 else np.full_like(means, np.nan)
+    for each in (means, errors):
+        each[:2] /= np.diff(step, prepend=0)
+    means[0] += task.centre
+    joined = map(np.concatenate, zip(*by_run, strict=True))
+    return Outcome(task.policy, *joined, Curves(step, *means, *errors))  # type: ignore[call-arg]

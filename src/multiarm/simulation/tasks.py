@@ -1,0 +1,131 @@
+"""A task is some runs of one policy. It depends on nothing else, so any worker can play it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from multiarm.engine.frame import WIDE
+from multiarm.engine.policy import Policy
+from multiarm.engine.state import State, nan_score
+from multiarm.numerics.streams import run_keys
+from multiarm.simulation.job import CURVES, ENTRY, Job
+from multiarm.simulation.loop import play
+from multiarm.simulation.problems import Problem
+from multiarm.simulation.world import world_address
+
+MAX_POINTS = 2_000  # longer curves are thinned to this
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The checked arguments of `simulate` that results depend on."""
+
+    steps: int
+    runs: int
+    seed: int
+    batch: int
+    delay: int
+    floor: float
+    looks: int
+
+    @property
+    def points(self) -> np.ndarray:
+        count = min(self.steps, MAX_POINTS)
+        return np.arange(1, count + 1) * self.steps // count
+
+    @property
+    def look_every(self) -> int:
+        return -(-self.steps // max(self.looks, 1))
+
+    def lanes(self, policy: Policy, arms: int) -> int:
+        """Runs go side by side where there are enough, and their state stays in the cache."""
+        roomy = arms <= 128 and self.batch + self.delay <= 50_000 and not any(policy.memory_sizes())
+        return WIDE if roomy and self.runs >= 16 else 1
+
+    def task_size(self, lanes: int, arms: int) -> int:
+        """Runs in a task. It ignores the workers, so that sums add up in one order."""
+        worthwhile = 10_000_000 // (self.steps * (arms + 10) * (1 if lanes > 1 else 4))
+        size = max(worthwhile, self.runs // 256)
+        if self.looks:
+            size = min(size, 200_000 // (self.looks * arms))
+        return (size // lanes + 1) * lanes
+
+
+class Played(NamedTuple):
+    regret: np.ndarray
+    total_reward: np.ndarray
+    pulls: np.ndarray
+    values: np.ndarray
+    means: np.ndarray
+    stopped_at: np.ndarray
+    declared: np.ndarray
+    curves: np.ndarray
+
+
+@dataclass(frozen=True)
+class Task:
+    policy: Policy
+    problem: Problem  # for these runs alone
+    plan: Plan
+    first: int
+    runs: int
+    centre: float
+
+    def __call__(self, signals: np.ndarray | None = None) -> Played:
+        kept = self.play(signals)
+        stops = np.empty((2, 0), int)
+        if self.plan.looks:
+            from multiarm.simulation.stopping import first_verdicts
+
+            stops = first_verdicts(kept["ledger"], self.plan, self.problem.bounds)
+        names = ("regrets", "totals", "pulls", "values", "last_means")
+        return Played(*(kept[name] for name in names), *stops, kept["curves"])  # type: ignore[call-arg]
+
+    def play(self, signals: np.ndarray | None = None) -> dict[str, np.ndarray]:
+        """The job's arrays, once its runs are over."""
+        plan, problem, arms, runs = self.plan, self.problem, len(self.problem.arms), self.runs
+        lanes = plan.lanes(self.policy, arms)
+        state = State(self.policy, arms, plan.seed, plan.floor, lanes)
+        settings = np.array([*problem.settings.values()], float)
+        job = Job(frame=state.frame.address, world=world_address(problem, lanes))
+        job.settings, job.seed, job.centre = settings.ctypes.data, plan.seed, self.centre
+        job.arms, job.steps, job.runs, job.width = arms, plan.steps, runs, lanes
+        job.batch, job.delay, job.drift = plan.batch, plan.delay, problem.drift
+        job.low, job.high = problem.bounds
+        job.start_rows, job.data_stride = problem.means.shape[1], arms if problem.steps else 0
+        job.arm_floats, job.run_floats = state.arm_state.size, state.run_state.size
+        job.memory_floats, job.looks, job.look_every = (
+            state.memory.size,
+            plan.looks,
+            plan.look_every,
+        )
+        points, slots = plan.points, plan.batch + plan.delay
+        job.point(
+            signals=np.zeros(2, np.int64) if signals is None else signals,
+            run_keys=run_keys(plan.seed, self.first, runs + lanes),
+            starts=problem.means,
+            changes=np.array([0, *problem.changes, -1]),
+            data=problem.data,
+            fresh=np.append(state.arm_state, state.run_state),
+            memory=state.memory,
+            keys=state.frame.arrays["run_keys"],
+            chosen=state.chosen,
+            paid=state.rewards,
+            means=np.zeros((arms, lanes)),
+            queued_arms=np.zeros((slots, lanes), np.int64),
+            queued_rewards=np.zeros((slots, lanes)),
+            points=points,
+            curves=np.zeros((len(points), CURVES, 2)),
+            ledger=np.zeros((runs, plan.looks, arms, ENTRY)),
+            pulls=np.zeros((runs, arms), np.int64),
+            **{name: np.zeros(runs) for name in ("regrets", "totals")},
+            **{name: np.zeros((runs, arms)) for name in ("values", "last_means")},
+            **{
+                name: np.zeros(lanes)
+                for name in ("best", "earned", "hits", "lost", "total", "datum")
+            },
+        )
+        if not play(job.address):
+            raise nan_score(self.policy)
+        return job.arrays  # type: ignore[no-any-return]
