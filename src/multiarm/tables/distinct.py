@@ -1,28 +1,93 @@
-"""A column as its distinct values and each row's place among them, without sorting the rows."""
+"""A column as its few values and each row's place among them, without sorting the rows."""
 
+import itertools
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
 from multiarm.checks import InputError
 
+_SAMPLE = 20_000
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
 
 def distinct(column: Any) -> tuple[list[Any], np.ndarray]:
-    """Values and codes such that values[codes[i]] is cell i. None stands for a missing cell."""
-    if hasattr(column, "factorize"):  # pandas
-        codes, found = column.factorize()
-        missing = codes < 0
-        if missing.any():
-            return [*found.tolist(), None], np.where(missing, len(found), codes)
-        return found.tolist(), codes
-    if hasattr(column, "to_pylist"):  # Arrow
-        column = column.to_pylist()
-    elif hasattr(column, "to_list"):  # Polars
-        column = column.to_list()
-    elif isinstance(column, np.ndarray):
-        column = column.tolist()
+    """Values and codes such that values[codes[i]] is cell i. A value may be listed twice."""
     try:
-        places = {value: i for i, value in enumerate(dict.fromkeys(column))}
-    except TypeError as error:
+        if hasattr(column, "factorize"):  # pandas
+            codes, found = column.factorize()
+            missing = codes < 0
+            if missing.any():
+                return [*found.tolist(), None], np.where(missing, len(found), codes)
+            return found.tolist(), codes
+        if hasattr(column, "to_pylist"):
+            return _of_arrow(column)
+        if hasattr(column, "null_count"):
+            return _of_polars(column)
+        return _of_array(column)
+    except (TypeError, NotImplementedError) as error:
         raise InputError(f"A cell is neither a number nor text ({error}). Flatten it.") from error
-    return list(places), np.fromiter(map(places.__getitem__, column), np.intp, len(column))
+
+
+def _of_arrow(column: Any) -> tuple[list[Any], np.ndarray]:
+    if hasattr(column.type, "value_type"):  # its dictionary may hold values that no row has
+        column = column.cast(column.type.value_type)
+    coded = column.dictionary_encode(null_encoding="encode")
+    coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+    return coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.intp)
+
+
+def _of_polars(column: Any) -> tuple[list[Any], np.ndarray]:
+    import polars
+
+    if column.null_count():
+        return _by_value(column.to_list())
+    if column.dtype in (polars.String, polars.Categorical, polars.Enum):
+        column = column.cast(polars.String)
+        found = column.unique().to_list()
+        return found, column.cast(polars.Enum(found)).to_physical().to_numpy().astype(np.intp)
+    return _of_array(column.to_numpy())
+
+
+def _of_array(column: Any) -> tuple[list[Any], np.ndarray]:
+    if not isinstance(column, np.ndarray):
+        column = np.fromiter(column, object, len(column))
+    if np.ma.is_masked(column) or column.dtype.kind not in "biufOU" or len(column) < 1000:
+        return _by_value(column.astype(str) if column.dtype.kind in "SM" else column.tolist())
+    column = np.ascontiguousarray(column)
+    keys = _keys(column)
+    step = max(1, len(keys) // _SAMPLE)
+    known, rows = np.unique(keys[::step], return_index=True)
+    if column.dtype == object and 2 * len(known) > len(keys[::step]):
+        return _by_value(column.tolist())  # equal cells are separate objects
+    # A hash table of the sample's keys places nearly every row; only the rest are sorted.
+    bits = min(20, 8 + 2 * len(known).bit_length())
+    slots = np.zeros(1 << bits, np.int32)
+    slots[(known * _MIX) >> np.uint64(64 - bits)] = np.arange(len(known))
+    codes, missed = np.empty(len(keys), np.intp), np.empty(len(keys), bool)
+    for start in range(0, len(keys), 1 << 15):  # in pieces that stay in the cache
+        part = slice(start, start + (1 << 15))
+        codes[part] = slots.take(((keys[part] * _MIX) >> np.uint64(64 - bits)).view(np.int64))
+        missed[part] = known.take(codes[part]) != keys[part]
+    rest = np.flatnonzero(missed)
+    _, more, places = np.unique(keys[rest], return_index=True, return_inverse=True)
+    codes[rest] = places + len(known)
+    return column[np.concatenate([rows * step, rest[more]])].tolist(), codes
+
+
+def _keys(column: np.ndarray) -> np.ndarray:
+    """64 bits for each cell: a number's own, an object's address, or a hash of a text."""
+    if column.dtype.kind == "U":
+        letters = column.view(np.uint32).reshape(len(column), -1)
+        weights = np.random.default_rng(0).integers(2**64, size=letters.shape[1], dtype=np.uint64)
+        return np.einsum("ij,j->i", letters, weights)
+    if column.dtype.kind == "f":
+        column = column.astype(np.float64, copy=False)
+    return np.frombuffer(column.data, f"u{column.itemsize}").astype(np.uint64, copy=False)
+
+
+def _by_value(cells: Any) -> tuple[list[Any], np.ndarray]:
+    places: dict[Any, int] = defaultdict(itertools.count().__next__)
+    codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+    return list(places), codes

@@ -1,6 +1,7 @@
 """Tables held in memory: dicts of columns, data frames and spreadsheets."""
 
 import numbers
+from array import array as packed
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from multiarm.checks import InputError, show, unknown
 from multiarm.tables import layout
-from multiarm.tables.cells import Style, as_text
+from multiarm.tables.cells import Style, as_text, first_reading
 from multiarm.tables.database import Database
 from multiarm.tables.distinct import distinct
 
@@ -44,7 +45,7 @@ class Memory:
         written = [i for i, value in enumerate(values) if isinstance(value, str)]
         if written:
             texts = np.array([str(values[i]) for i in written], object)
-            number = Style.of(texts[:1000], self.decimal, ".").sql("cell")
+            number = first_reading(Style.of(texts[:2000], self.decimal, ".").readings("cell"))
             self.database.connection.register("cells", {"cell": texts})
             found = self.database.connection.execute(f"SELECT {number} AS n FROM cells")
             known[written] = np.ma.filled(found.fetchnumpy()["n"], np.nan)
@@ -61,20 +62,16 @@ class Memory:
             self._for_sql[f"t{column}"] = np.array(texts, object)[codes]
         return f"t{column}::VARCHAR"
 
-    def number_sql(self, column: int) -> str:
+    def readings(self, column: int) -> list[str]:
         if f"n{column}" not in self._for_sql:
             self._for_sql[f"n{column}"] = np.ascontiguousarray(self.numbers(column))
-        return f"n{column}"
-
-    @property
-    def scan(self) -> str:
-        columns = self._for_sql or {"nothing": np.zeros(self.length, np.int8)}
-        self.database.connection.register("in_memory", dict(columns))
-        return "in_memory"
+        return [f"n{column}"]
 
     def fetch(self, sql: str, where: str = "true", into: str = "") -> dict[str, Any]:
-        rows = f"WITH rows AS NOT MATERIALIZED (FROM {self.scan} WHERE {where})"
-        return self.database.connection.execute(f"{into} {rows} FROM ({sql})").fetchnumpy()
+        """Run a query over `rows`, which holds the columns that expressions were built for."""
+        columns = self._for_sql or {"nothing": np.zeros(self.length, np.int8)}
+        self.database.connection.register("in_memory", dict(columns))
+        return self.database.fetch("in_memory", sql, where, into)
 
     def row_number(self, index: int) -> int:
         return self._row_numbers[index]
@@ -89,15 +86,14 @@ def _as_float(value: object) -> float:
 
 def _numeric(cells: Any) -> np.ndarray | None:
     """The column as an array, if all of it is numbers."""
-    if isinstance(cells, list | tuple):
-        if not (cells and isinstance(cells[0], numbers.Real)):
-            return None
-    elif np.ma.is_masked(cells) or np.asarray(cells[:1]).dtype.kind not in "biuf":
-        return None
     try:
-        array = np.asarray(cells)
-    except ValueError:
+        if isinstance(cells, list | tuple):  # quicker than NumPy, and it takes no text for numbers
+            return np.frombuffer(packed("d", cells))
+    except (TypeError, OverflowError):
         return None
+    if np.ma.is_masked(cells) or np.asarray(cells[:1]).dtype.kind not in "biuf":
+        return None
+    array = np.asarray(cells)
     return array if array.dtype.kind in "biuf" else None
 
 
