@@ -2,7 +2,6 @@
 
 import codecs
 import csv
-import io
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,10 +13,13 @@ from multiarm.checks import InputError, show
 from multiarm.tables import cells, layout
 from multiarm.tables.cells import PADDING, literal
 from multiarm.tables.database import Database
-from multiarm.tables.files import SAMPLE_ROWS, File, opened, path_sql
+from multiarm.tables.files import SAMPLE_ROWS, File, decoded, path_sql
 
 HEAD_BYTES = 1 << 20
 _UTF8 = "utf-8-sig"
+# A few names are too little text to tell all code pages apart, so the guess is among these,
+# and the commonest, cp1252, wins wherever it fits.
+_USUAL_ENCODINGS = "utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1250 cp1251 cp932 gb18030 cp949"
 
 
 def find_encoding(head: bytes, encoding: str | None) -> str:
@@ -29,7 +31,8 @@ def find_encoding(head: bytes, encoding: str | None) -> str:
             return _UTF8
         from charset_normalizer import from_bytes
 
-        best = from_bytes(head, cp_isolation=_USUAL_ENCODINGS).best()
+        fits = from_bytes(head, cp_isolation=_USUAL_ENCODINGS.split())
+        best = min(fits, key=lambda fit: "cp1252" not in fit.could_be_from_charset, default=None)
         encoding = best.encoding if best else _UTF8
     try:
         "".encode(encoding)
@@ -38,19 +41,6 @@ def find_encoding(head: bytes, encoding: str | None) -> str:
             f'encoding is {show(encoding)}, which is unknown. Use a name such as "cp1252".'
         ) from None
     return _UTF8 if codecs.lookup(encoding).name.startswith("utf-8") else encoding
-
-
-_USUAL_ENCODINGS = [
-    "utf_16",
-    "utf_16_le",
-    "utf_16_be",
-    "utf_32",
-    "cp1252",
-    "cp1251",
-    "cp932",
-    "gb18030",
-    "cp949",
-]
 
 
 class Delimited(File):
@@ -88,7 +78,7 @@ class Delimited(File):
         starts_at_once = self.layout.skip <= 1 and layout.reach(rows[0])
         padded_quotes = f'{self.delimiter} "' in head or '  "' in head
         if encoding == _UTF8 and self.delimiter != " " and starts_at_once and not padded_quotes:
-            self._scan(path, self.delimiter, header=self.layout.skip == 1)
+            self._scan(path, self.delimiter, f"header={self.layout.skip == 1}")
         else:
             self._copy()
 
@@ -103,12 +93,12 @@ class Delimited(File):
     def row_number(self, index: int) -> int:
         return next(islice(self._rows(), index, None))[0]
 
-    def _scan(self, path: Path, delimiter: str, header: bool) -> None:
+    def _scan(self, path: Path, delimiter: str, options: str) -> None:
         names = [f"c{i}" for i in range(self.layout.width)]
         columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
         first = f"c{min(self.names)}"
         self.scan = (
-            f"(FROM read_csv({path_sql(path)}, auto_detect=false, header={header}, "
+            f"(FROM read_csv({path_sql(path)}, auto_detect=false, {options}, "
             f"delim={literal(delimiter)}, quote='\"', escape='\"', columns={{{columns}}}, "
             f"buffer_size=8388608) WHERE CASE WHEN {first} >= '!' AND {first} < '~' THEN true "
             f"ELSE trim(concat({', '.join(names)}), '{PADDING}') <> '' END)"
@@ -117,22 +107,18 @@ class Delimited(File):
     @contextmanager
     def _lines(self) -> Iterator[IO[str]]:
         try:
-            with opened(self.path) as raw, io.TextIOWrapper(raw, self.encoding, newline="") as text:
+            with decoded(self.path, self.encoding) as text:
                 yield text
-        except UnicodeError as error:
-            raise InputError(
-                f"{self.label} is not all {self.encoding.removesuffix('-sig')} text. "
-                'Name its encoding, such as encoding="cp1252" (--encoding).'
-            ) from error
         except csv.Error as error:
             raise InputError(f"Cannot read {self.label}: {error}. Check its quotes.") from error
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows of data, numbered as a spreadsheet would show them."""
-        after_quote = re.compile(rf'(?<=") +(?=[{self.delimiter}\r\n]|$)')
+        # Blanks after a closing quote are padding, which the strict reader would refuse.
+        after_quote = re.compile(rf'(?<!")("(?:"")*) +(?=[{self.delimiter}\r\n]|$)')
         number = 0
         with self._lines() as stream:
-            lines = (after_quote.sub("", line) if '" ' in line else line for line in stream)
+            lines = (after_quote.sub(r"\1", line) if '" ' in line else line for line in stream)
             try:
                 # Strictly, because a stray quote would swallow the rows after it.
                 for number, row in enumerate(layout.split(lines, self.delimiter, strict=True), 1):
@@ -151,10 +137,10 @@ class Delimited(File):
             for number, row in self._rows():
                 if len(row) > width and layout.reach(row) > width:
                     raise InputError(
-                        f"Row {number:,} of {self.label} has {layout.reach(row)} cells, {show(row)}, "
-                        f"but the table has {width}. Put quotes around a cell that holds "
-                        f"{show(self.delimiter)}, or give the header's row number as header=."
+                        f"Row {number:,} of {self.label} has {layout.reach(row)} cells, "
+                        f"{show(row)}, but the table has {width}. Put quotes around a cell that "
+                        f"holds {show(self.delimiter)}, or delete what is not part of the table."
                     )
                 write(row if len(row) == width else (row + [""] * width)[:width])
         self._copied = True
-        self._scan(copy, ",", header=False)
+        self._scan(copy, ",", r"header=false, new_line='\r\n'")

@@ -8,7 +8,7 @@ import numpy as np
 
 from multiarm.checks import InputError
 
-_SAMPLE = 20_000
+_SAMPLE = 10_000
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -23,8 +23,9 @@ def distinct(column: Any) -> tuple[list[Any], np.ndarray]:
             return found.tolist(), codes
         if hasattr(column, "to_pylist"):
             return _of_arrow(column)
-        if hasattr(column, "null_count"):
-            return _of_polars(column)
+        if hasattr(column, "gather"):  # Polars
+            rows, codes = _grouped(column.hash().to_numpy())
+            return column.gather(rows).to_list(), codes
         return _of_array(column)
     except (TypeError, NotImplementedError) as error:
         raise InputError(f"A cell is neither a number nor text ({error}). Flatten it.") from error
@@ -38,29 +39,25 @@ def _of_arrow(column: Any) -> tuple[list[Any], np.ndarray]:
     return coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.intp)
 
 
-def _of_polars(column: Any) -> tuple[list[Any], np.ndarray]:
-    import polars
-
-    if column.null_count():
-        return _by_value(column.to_list())
-    if column.dtype in (polars.String, polars.Categorical, polars.Enum):
-        column = column.cast(polars.String)
-        found = column.unique().to_list()
-        return found, column.cast(polars.Enum(found)).to_physical().to_numpy().astype(np.intp)
-    return _of_array(column.to_numpy())
-
-
 def _of_array(column: Any) -> tuple[list[Any], np.ndarray]:
-    if not isinstance(column, np.ndarray):
-        column = np.fromiter(column, object, len(column))
-    if np.ma.is_masked(column) or column.dtype.kind not in "biufOU" or len(column) < 1000:
-        return _by_value(column.astype(str) if column.dtype.kind in "SM" else column.tolist())
-    column = np.ascontiguousarray(column)
-    keys = _keys(column)
+    if not isinstance(column, np.ndarray) or column.dtype == object:
+        column = column if isinstance(column, np.ndarray | list) else list(column)
+        sample = column[:: 1 + len(column) // 2000]
+        if np.ma.is_masked(column) or 2 * len(set(map(id, sample))) >= len(sample):
+            # Equal cells are separate objects, so their addresses tell nothing.
+            return _by_value(column if isinstance(column, list) else column.tolist())
+        if isinstance(column, list):
+            column = np.fromiter(column, object, len(column))
+    elif np.ma.is_masked(column) or column.dtype.kind not in "biufU" or not len(column):
+        return _by_value((column.astype(str) if column.dtype.kind in "SM" else column).tolist())
+    rows, codes = _grouped(_keys(np.ascontiguousarray(column)))
+    return column[rows].tolist(), codes
+
+
+def _grouped(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row for each key, and each row's place among those."""
     step = max(1, len(keys) // _SAMPLE)
     known, rows = np.unique(keys[::step], return_index=True)
-    if column.dtype == object and 2 * len(known) > len(keys[::step]):
-        return _by_value(column.tolist())  # equal cells are separate objects
     # A hash table of the sample's keys places nearly every row; only the rest are sorted.
     bits = min(20, 8 + 2 * len(known).bit_length())
     slots = np.zeros(1 << bits, np.int32)
@@ -73,7 +70,7 @@ def _of_array(column: Any) -> tuple[list[Any], np.ndarray]:
     rest = np.flatnonzero(missed)
     _, more, places = np.unique(keys[rest], return_index=True, return_inverse=True)
     codes[rest] = places + len(known)
-    return column[np.concatenate([rows * step, rest[more]])].tolist(), codes
+    return np.concatenate([rows * step, rest[more]]), codes
 
 
 def _keys(column: np.ndarray) -> np.ndarray:
@@ -89,5 +86,8 @@ def _keys(column: np.ndarray) -> np.ndarray:
 
 def _by_value(cells: Any) -> tuple[list[Any], np.ndarray]:
     places: dict[Any, int] = defaultdict(itertools.count().__next__)
-    codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
+    try:
+        codes = np.frombuffer(bytearray(map(places.__getitem__, cells)), np.uint8).astype(np.intp)
+    except ValueError:  # more than 256 values
+        codes = np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
     return list(places), codes

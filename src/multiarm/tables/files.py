@@ -1,12 +1,14 @@
 """Files that DuckDB scans where they lie, and the typed ones among them: Parquet and JSON Lines."""
 
 import gzip
+import io
 import re
+import shutil
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from multiarm.checks import InputError, show
 from multiarm.tables import cells
@@ -21,14 +23,27 @@ _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEA
 def opened(path: Path) -> Iterator[Any]:
     """The bytes of a file, unpacked if it is gzip."""
     try:
-        with (gzip.open if is_gzip(path) else open)(path, "rb") as stream:
+        with (gzip.open if _is_gzip(path) else open)(path, "rb") as stream:
             yield stream
     except (OSError, EOFError, zlib.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {show(str(path))}: {cause}. Check the file.") from error
 
 
-def is_gzip(path: Path) -> bool:
+@contextmanager
+def decoded(path: Path, encoding: str) -> Iterator[IO[str]]:
+    """The text of a file, with its line ends as they are."""
+    try:
+        with opened(path) as raw, io.TextIOWrapper(raw, encoding, newline="") as text:
+            yield text
+    except UnicodeError as error:
+        raise InputError(
+            f"{show(path.name)} is not all {encoding.removesuffix('-sig')} text. "
+            'Name its encoding, such as encoding="cp1252" (--encoding).'
+        ) from error
+
+
+def _is_gzip(path: Path) -> bool:
     with path.open("rb") as stream:
         return stream.read(2) == b"\x1f\x8b"
 
@@ -36,7 +51,7 @@ def is_gzip(path: Path) -> bool:
 def path_sql(path: Path, packable: bool = True) -> str:
     """How DuckDB is told of this one file: no pattern, and no columns made of folder names."""
     exact = re.sub(r"[*?\[]", r"[\g<0>]", str(path.absolute()))
-    compression = f", compression='{'gzip' if is_gzip(path) else 'none'}'" if packable else ""
+    compression = f", compression='{'gzip' if _is_gzip(path) else 'none'}'" if packable else ""
     return f"{literal(exact)}, hive_partitioning=false{compression}"
 
 
@@ -113,14 +128,23 @@ class Parquet(File):
 
 
 class JsonLines(File):
-    def __init__(self, path: Path, database: Database, decimal: str | None) -> None:
+    def __init__(
+        self, path: Path, database: Database, decimal: str | None, encoding: str | None
+    ) -> None:
+        """`encoding` is None for plain UTF-8, which alone DuckDB reads."""
         super().__init__(path, database, decimal)
+        if encoding:
+            path = database.folder / "plain.json"
+            with decoded(self.path, encoding) as text, path.open("w", encoding="utf-8") as plain:
+                shutil.copyfileobj(text, plain)
         self.scan = f"read_json_objects({path_sql(path)}, format='auto')"
         keys = self.fetch(f"SELECT unnest(json_keys(json)) k FROM (FROM rows LIMIT {SAMPLE_ROWS})")
         self.names = dict(enumerate(dict.fromkeys(filter(None, keys["k"]))))
+        if not self.names:
+            raise InputError(f"{self.label} has no records. Write one JSON object on each line.")
         if len({name.lower() for name in self.names.values()}) < len(self.names):
             raise InputError(
-                f"Some keys of {self.label} differ only in case: {show(list(self.names.values()))}. "
+                f"Keys of {self.label} differ only in case: {show(list(self.names.values()))}. "
                 "Spell each key one way."
             )
         # As text, because a type guessed from the first rows would round a later 0.5.

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from multiarm.checks import InputError, show
 from multiarm.tables.cells import PADDING, TRUTHS, is_number
@@ -82,22 +82,20 @@ def _is_value(cell: str) -> bool:
 
 
 def _below_titles(rows: list[list[str]], filled: list[int]) -> int:
-    """The first row that is no title. A row of data is never taken for one."""
+    """The first row that is no title, export detail or group of names above the real ones."""
     width = Counter(reach(rows[i]) for i in reversed(filled)).most_common(1)[0][0]
     top = filled[0]
-    for above, below in zip(filled, filled[1:30], strict=False):
-        cells = sum(map(bool, rows[above]))
-        lone = cells == 1 and (width > 2 or reach(rows[above]) < width)
+    for above, below in pairwise(filled[:30]):
         narrow = reach(rows[above]) < width
-        apart = below > above + 1 and reach(rows[below]) >= width
-        wordy = not any(map(is_number, rows[below])) and not _is_value(
-            rows[below][reach(rows[below]) - 1]
-        )
+        lone = sum(map(bool, rows[above])) == 1 and (narrow or width > 2)
         if above == top and lone and not any(map(_is_value, rows[above])):
             top = below
-        elif wordy and reach(rows[below]) >= width and (narrow or apart):
-            recurs = any(set(rows[below]) & set(rows[i]) - {""} for i in filled if i > below)
-            return top if recurs else below
+        elif (narrow or below > above + 1) and reach(rows[below]) >= width:
+            # More than a title is passed over only for a row that cannot be data.
+            names, later = set(rows[below]) - {""}, [rows[i] for i in filled if i > below]
+            unique = later and all(names.isdisjoint(row) for row in later)
+            if unique and not any(map(is_number, names)):
+                return below
         elif not narrow:
             break
     return top
@@ -106,23 +104,21 @@ def _below_titles(rows: list[list[str]], filled: list[int]) -> int:
 def _is_header(first: list[str], body: list[list[str]], place: str) -> bool:
     cells = [cell for cell in first if cell]
     repeats = len(set(cells)) < len(cells)
-    if all(map(is_number, cells)):
-        if repeats:
-            return False
-        counting = any(cells == [str(i + start) for i in range(len(cells))] for start in (0, 1))
-        if (
-            counting
-            and (not first[0] or len(cells) > 2)
-            and not any(cells[-1] == row[-1] for row in body)
-        ):
-            return True
-        raise InputError(
-            f"{place} holds only numbers, {show(cells)}, which may be names or data. "
-            "Say which with header=True or header=False (--header or --no-header)."
+    if not all(map(is_number, cells)):
+        like_data = all(
+            is_number(cell) or any(row[i : i + 1] == [cell] for row in body)
+            for i, cell in enumerate(first)
+            if cell
         )
-    like_data = all(
-        is_number(cell) or any(row[i : i + 1] == [cell] for row in body)
-        for i, cell in enumerate(first)
-        if cell
+        return not (like_data and (repeats or any(map(_is_value, cells))))
+    if repeats:
+        return False
+    # Data frames and people name columns 0, 1, 2 or 1, 2, 3.
+    counting = any(cells == [str(i + start) for i in range(len(cells))] for start in (0, 1))
+    stands_out = len(cells) > 2 and all(cells[-1] != row[-1] for row in body)
+    if counting and (stands_out or not first[0]):
+        return True
+    raise InputError(
+        f"{place} holds only numbers, {show(cells)}, which may be names or data. "
+        "Say which with header=True or header=False (--header or --no-header)."
     )
-    return not (like_data and (repeats or any(map(_is_value, cells))))

@@ -1,9 +1,11 @@
 """Tables held in memory: dicts of columns, data frames and spreadsheets."""
 
 import numbers
-from array import array as packed
+import struct
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from multiarm.tables import layout
 from multiarm.tables.cells import Style, as_text, first_reading
 from multiarm.tables.database import Database
 from multiarm.tables.distinct import distinct
+from multiarm.tables.names import key
 
 
 class Memory:
@@ -86,10 +89,12 @@ def _as_float(value: object) -> float:
 
 def _numeric(cells: Any) -> np.ndarray | None:
     """The column as an array, if all of it is numbers."""
-    try:
-        if isinstance(cells, list | tuple):  # quicker than NumPy, and it takes no text for numbers
-            return np.frombuffer(packed("d", cells))
-    except (TypeError, OverflowError):
+    if isinstance(cells, list | tuple):
+        # Both are quicker than NumPy, and neither takes text for a number.
+        with suppress(TypeError, ValueError):
+            return np.frombuffer(bytearray(cells), np.uint8)
+        with suppress(struct.error, OverflowError):
+            return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
         return None
     if np.ma.is_masked(cells) or np.asarray(cells[:1]).dtype.kind not in "biuf":
         return None
@@ -139,23 +144,21 @@ def read_sheet(
     label = show(path.name)
     try:
         with path.open("rb") as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
+            load = partial(book.get_sheet_by_name, load_merged_cells=False)
             names = book.sheet_names
             if sheet is None:
-                filled = (
-                    [name for name in names if book.get_sheet_by_name(name).height]
-                    if len(names) > 1
-                    else names
-                )
+                filled = [name for name in names if len(names) == 1 or load(name).height]
                 if len(filled) > 1:
                     raise InputError(
-                        f"{label} has several sheets, {show(filled)}. Name one with sheet= (--sheet)."
+                        f"{label} has several sheets, {show(filled)}. "
+                        "Name one with sheet= (--sheet)."
                     )
                 sheet = (filled or names)[0]
-            by_name = {str(i): name for i, name in enumerate(names, 1)}
-            by_name |= {name.strip().casefold(): name for name in names}
-            if (chosen := by_name.get(str(sheet).strip().casefold())) is None:
+            known = {str(i): name for i, name in enumerate(names, 1)}
+            known |= {key(name): name for name in names}
+            if key(str(sheet)) not in known:
                 raise unknown("sheet", sheet, names)
-            rows = book.get_sheet_by_name(chosen).to_python(skip_empty_area=False)
+            rows = load(known[key(str(sheet))]).to_python(skip_empty_area=False)
     except calamine.CalamineError as error:
         raise InputError(f"Cannot read {label}: {error}. Save it again as xlsx or CSV.") from error
     sample = [[as_text(cell) or "" for cell in row] for row in rows[: layout.SAMPLE_ROWS]]

@@ -70,7 +70,8 @@ class Rows:
         within = f"BETWEEN '{least!r}'::DOUBLE AND '{most!r}'::DOUBLE"
         bad = f"({when}) AND ({cells.first_reading(readings)} {within}) IS NOT TRUE"
         tries = " ".join(f"WHEN {each} {within} THEN {each}" for each in readings)
-        return f"(CASE WHEN {when} THEN CASE {tries} ELSE {self._stop(column, bad, (low, high))} END END)"
+        stop = self._stop(column, bad, (low, high))
+        return f"(CASE WHEN {when} THEN CASE {tries} ELSE {stop} END END)"
 
     def text_sql(self, column: str) -> str:
         """SQL for the column as trimmed text, NULL where it is empty."""
@@ -107,7 +108,7 @@ class Rows:
             elif self._case is None and twin != name:
                 fault = (
                     f"which differs from {show(twin)} only in case or in how it was typed. Spell "
-                    'them alike, or say case="merge" if they are one or case="keep" if two (--case).'
+                    'them alike, or say case="merge" for one name or case="keep" for two (--case).'
                 )
             else:
                 continue

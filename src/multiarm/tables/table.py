@@ -100,10 +100,10 @@ class Table(Rows):
         written = list(self._source.names.values())
         if len(chosen) > 1 and written[0] in ("", "Unnamed: 0") and written[1]:
             chosen = chosen[1:]
-        if self._memory():
-            columns = [self.numbers(name) for name in chosen]
-        else:
-            columns = self._select([self.number_sql(name) for name in chosen])
+        found = self._clean(chosen)
+        rest = [name for name in chosen if name not in found]
+        found.update(zip(rest, self._select([self.number_sql(name) for name in rest]), strict=True))
+        columns = [found[name] for name in chosen]
         if not columns or not len(columns[0]):
             raise InputError(f"There are no rows in {self._source.label}. Add at least one.")
         values = np.column_stack(columns)
@@ -120,11 +120,7 @@ class Table(Rows):
 
     def features(self, columns: Sequence[str]) -> dict[str, np.ndarray]:
         """Each column as float64 with NaN for empty cells, or else as objects: str or None."""
-        found: dict[str, np.ndarray] = {}
-        memory = self._memory()
-        for column in columns:
-            if memory and np.isfinite(values := memory.numbers(self._place(column))).all():
-                found[column] = values
+        found = self._clean(columns)
         rest = [column for column in columns if column not in found]
         numbers = [cells.first_reading(self._source.readings(self._place(each))) for each in rest]
         unread = [
@@ -143,6 +139,17 @@ class Table(Rows):
                 self.refuse(column, fault, (-math.inf, math.inf))
             found[column] = values
         return {self.find(column): found[column] for column in columns}
+
+    def _clean(self, columns: Sequence[str]) -> dict[str, np.ndarray]:
+        """Those columns that are plain numbers throughout. The full rules are slow to plan."""
+        places = [self._place(column) for column in columns]
+        if memory := self._memory():
+            read = [memory.numbers(place) for place in places]
+        else:
+            plain = [self._source.readings(place)[0] for place in places]
+            read = [np.ma.filled(values, np.nan) for values in self._select(plain)]
+        pairs = zip(columns, read, strict=True)
+        return {column: values for column, values in pairs if (abs(values) <= MAX_REWARD).all()}
 
     def _memory(self) -> Memory | None:
         """The source, where its arrays can be used as they are."""
@@ -175,7 +182,8 @@ def _open(
         return files.Parquet(path, database, decimal)
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return read_sheet(path, database, decimal, sheet, header)
-    if re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', head):
-        return files.JsonLines(path, database, decimal)
     encoding = delimited.find_encoding(head, encoding)
+    if re.match(r'\s*(\[\s*)?\{\s*"', head[:1000].decode(encoding, errors="ignore")):
+        plain = encoding == "utf-8-sig" and head[0] < 128
+        return files.JsonLines(path, database, decimal, None if plain else encoding)
     return delimited.Delimited(path, database, decimal, encoding, header, delimiter)
