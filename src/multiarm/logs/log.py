@@ -1,6 +1,7 @@
 """A table read as a log of decisions: which rows count, and what its columns mean."""
 
 import math
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +52,7 @@ class Log:
         reading: dict[str, Any],
     ) -> None:
         self.table = Table(table, **reading)
+        self.in_memory = not isinstance(table, str | os.PathLike | Table)
         self.is_export = all(column in self.table for column in EXPORT_COLUMNS)
         if self.is_export and "id" in self.table:  # its arms may well be "a", "A" and "total"
             exact = {name: reading.get(name) or "keep" for name in ("case", "totals")}
@@ -81,6 +83,11 @@ class Log:
         assert self.probability
         return self.table.number_sql(self.probability, math.ulp(0), 1, when=when)
 
+    def probabilities(self, table: Table) -> Floats:
+        assert self.probability
+        found = table.numbers(self.probability, math.ulp(0), 1)
+        return found if found.min() >= LEAST_PROBABILITY else found.clip(LEAST_PROBABILITY)
+
     def rows(self) -> Rows:
         table, left_out = self.table, dict.fromkeys(WHY_LEFT_OUT, 0)
         if self.is_export:
@@ -94,9 +101,7 @@ class Log:
             raise no_rows(left_out)
         reward, probability = table.numbers(self.reward, *self.limits), None
         if self.probability:
-            probability = table.numbers(self.probability, math.ulp(0), 1)
-            if probability.min() < LEAST_PROBABILITY:
-                probability = np.maximum(probability, LEAST_PROBABILITY)
+            probability = self.probabilities(table)
         elif self.uniform:
             probability = np.full(len(arm), 1 / len(labels))
         return Rows(table, [*map(self.name, labels)], arm, reward, probability, left_out)

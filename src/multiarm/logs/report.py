@@ -173,7 +173,9 @@ def report_from_sums(
     more = _more_rows(found, count.sum())
     counted = {status: int((left_out or {}).get(status, 0)) for status in WHY_LEFT_OUT}
     said = [*left_out_notes(counted), _assumption(weighted, strata), *_absences(arms, sums)]
-    if not binary and not bounds:
+    if binary and not bounds:
+        said.append("Rewards are taken to be 0 or 1; give bounds if a larger one is possible.")
+    elif not bounds:
         said.append(
             f"Rewards are taken to lie between {seen[0]:g} and {seen[1]:g}, the range seen. "
             "A rare reward outside it could overturn the verdict; give bounds to allow for one."

@@ -9,15 +9,31 @@ import numpy as np
 from multiarm.numerics.evidence import effective_rows
 from multiarm.numerics.sequences import Floats
 
+EARLY_ROWS = 20_000
 
-def odds_sql(probability: str) -> str:
+
+def odds(chance: Floats) -> np.ndarray:
     """A class of similar odds, from -12 to 12. The class of 1 - p is minus that of p."""
-    return f"round(greatest(-12, least(12, ln({probability} / (1 + 1e-15 - {probability})))))::INT"
+    return np.log(chance / (1 + 1e-15 - chance)).clip(-12, 12).round().astype(int)
 
 
-def stretch_sql(row: str, arms: int) -> str:
-    """A short stretch of the log, for a row's number, without knowing how long the log is."""
-    return f"floor({16 if arms <= 100 else 3} * log2(1 + {row} / {100 * arms}))::INT"
+def odds_sql(chance: str) -> str:
+    return f"greatest(-12, least(12, ln({chance} / (1 + 1e-15 - {chance}))))::INT"
+
+
+def _pace(arms: int) -> tuple[int, int]:
+    """Stretches grow, since a file's length is unknown: so many to a doubling, from this size."""
+    return 16 if arms <= 100 else 3, 100 * arms
+
+
+def stretches(rows: int, arms: int) -> np.ndarray:
+    """The short stretch of the log that each row is in."""
+    each_doubling, first = _pace(arms)
+    return (each_doubling * np.log2(1 + np.arange(1, rows + 1) / first)).astype(int)
+
+
+def stretches_sql(arms: int) -> str:
+    return "floor({} * log2(1 + row_number() OVER () / {}))::INT".format(*_pace(arms))
 
 
 def by_odds(sums: Floats, classes: np.ndarray) -> Floats | None:

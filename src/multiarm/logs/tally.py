@@ -1,6 +1,6 @@
-"""A log added up by group, stratum and arm in SQL, so that its size does not matter."""
+"""A log added up into the sums that a report is built from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from multiarm.checks import InputError
 from multiarm.logs import strata
-from multiarm.logs.log import WHY_LEFT_OUT, Log, no_rows
-from multiarm.numerics.evidence import LEAST_PROBABILITY, SUMS
+from multiarm.logs.adding import Adder, Cells, Split
+from multiarm.logs.log import WHY_LEFT_OUT, Log
+from multiarm.numerics.evidence import SUMS
 from multiarm.numerics.sequences import Floats
 from multiarm.tables.distinct import distinct
 
 MAX_CELLS = 5_000_000  # periods times arms
-Cells = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -33,79 +33,22 @@ def tallies(log: Log, trials: str | None, period: str | None, by: str | None) ->
     if log.is_export and log.probability and "stratum" in log.table:
         periods.append("stratum")
 
-    def scan(stratum: str | None, choose: str = "") -> dict[str, Tally | None]:
-        cells = _add_up(log, trials, periods, by, stratum)
-        return {name: _tally(names, part, choose) for name, names, part in _groups(log, cells, by)}
+    adder = Adder(log, trials, periods, by)
+
+    def scan(split: Split, arms: int = 0) -> dict[str, Tally | None]:
+        groups = _groups(log, adder.cells(split, arms), by)
+        return {name: _tally(names, part, split, bool(trials)) for name, names, part in groups}
 
     found: dict[str, Tally | None] = {}
     if periods or not log.probability:
-        found = scan(None)
+        found = scan("periods")
     else:
-        arm = log.table.text_sql(log.arm)
-        first = f"SELECT DISTINCT arm FROM (SELECT {arm} AS arm FROM rows LIMIT 20000)"
-        arms = len(log.table.query(first)["arm"])
+        arms = adder.early_arms()
         if arms <= 2 or trials:
-            found = scan(strata.odds_sql("p"), "odds or none" if trials else "odds")
+            found = scan("odds")
         if not found or None in found.values():
-            in_order = scan(strata.stretch_sql("row_number() OVER ()", arms), "order")
-            found = {name: found.get(name) or tally for name, tally in in_order.items()}
+            found = {name: found.get(name) or each for name, each in scan("order", arms).items()}
     return {name: tally for name, tally in found.items() if tally}
-
-
-def _add_up(
-    log: Log, trials: str | None, periods: Sequence[str], by: str | None, stratum: str | None
-) -> Cells:
-    """One pass over the table. Each cell of the result has a `place`, `stratum` and `arm`."""
-    table, why = log.table, log.left_out_sql()
-    counted = f"{why} = 0"
-    period = " || chr(31) || ".join(map(table.label_sql, periods)) or "0"
-    read = {
-        "place": table.label_sql(by) if by else "0",
-        "period": period,
-        "arm": table.label_sql(log.arm),
-        "why": why,
-        "p": log.probability_sql(counted) if log.probability else "1",
-        "r": table.number_sql(log.reward, *(() if trials else log.limits), when=counted),
-        "n": table.number_sql(trials, 0, 1e15, when=counted) if trials else "1",
-    }
-    low, high = (f"'{each!r}'::DOUBLE" for each in log.bounds or (0, 1))
-    # A total does not say how its rewards were spread, so allow for the widest: all at the bounds.
-    powers = ["n", "r", f"(({low} + {high}) * r - n * {low} * {high})" if trials else "r * r"]
-    weight = f" / greatest(p, {LEAST_PROBABILITY!r})" if log.probability else ""
-    sums = [f"sum({powers[j]}{weight * i})::DOUBLE AS {name}" for name, (i, j) in SUMS.items()]
-    faults = {}
-    if trials:
-        faults[trials, "but trials must be a whole number. Correct it."] = "{n} != floor({n})"
-        rule = (
-            "from 0 to the row's trials. Check the two columns; for totals of money, give bounds."
-        )
-        outside = f"{{r}} NOT BETWEEN {{n}} * {low} AND {{n}} * {high}"
-        if log.bounds:
-            rule = "between the row's trials times each bound. Correct it, or widen the bounds."
-        else:
-            rule, outside = f"a count of successes, {rule}", outside + " OR {r} != floor({r})"
-        faults[log.reward, f"but it must be {rule}"] = outside
-    checks = [
-        f"bool_or({bad.format(n='n', r='r')}) AS fault{i}" for i, bad in enumerate(faults.values())
-    ]
-    seen = f"{low} AS least, {high} AS most" if trials else "min(r) AS least, max(r) AS most"
-    cells = table.query(
-        f"SELECT place, stratum, arm, why, count(*) AS lines, {', '.join([seen, *sums, *checks])} "
-        f"FROM (SELECT *, {stratum or 'period'} AS stratum FROM "
-        f"(SELECT {', '.join(f'{sql} AS {name}' for name, sql in read.items())} FROM rows)) "
-        "GROUP BY place, stratum, arm, why"
-    )
-    cells = {name: np.ma.filled(column, 0) for name, column in cells.items()}
-    if not len(cells["arm"]):
-        raise no_rows({})
-    if periods:
-        labels = {label.partition("\x1f")[0] for label in set(cells["stratum"])}
-        table.check_labels(periods[0], labels)
-    for i, ((column, fault), bad) in enumerate(faults.items()):
-        if cells[f"fault{i}"].any():
-            table.check_labels(log.arm, cells["arm"])  # a totals row is the likelier cause
-            table.refuse(column, bad.format(n=read["n"], r=read["r"]), fault)
-    return cells
 
 
 def _groups(log: Log, cells: Cells, by: str | None) -> Iterator[tuple[str, list[str], Cells]]:
@@ -118,7 +61,7 @@ def _groups(log: Log, cells: Cells, by: str | None) -> Iterator[tuple[str, list[
         return [*map(log.name, ordered)], np.array([rank[value] for value in values])[codes]
 
     arms, cells["arm"] = ranked(log.arm, cells["arm"])
-    groups, place = ranked(by, cells["place"]) if by else ([""], cells["place"])
+    groups, place = ranked(by, cells["group"]) if by else ([""], cells["group"])
     cells["sums"] = np.stack([cells.pop(name) for name in SUMS], axis=-1)
     order = np.argsort(place, kind="stable")
     edges = np.searchsorted(place[order], np.arange(len(groups) + 1))
@@ -128,7 +71,7 @@ def _groups(log: Log, cells: Cells, by: str | None) -> Iterator[tuple[str, list[
         yield group, [arms[k] for k in present], part
 
 
-def _tally(arms: list[str], cells: Cells, choose: str) -> Tally | None:
+def _tally(arms: list[str], cells: Cells, split: Split, counts: bool) -> Tally | None:
     """None where strata by odds do not serve, and the order of the rows might."""
     why = cells["why"]
     left_out = {name: int(cells["lines"][why == i].sum()) for i, name in enumerate(WHY_LEFT_OUT, 1)}
@@ -144,14 +87,14 @@ def _tally(arms: list[str], cells: Cells, choose: str) -> Tally | None:
     if not len(labels):
         return Tally(arms, sums, (0.0, 1.0), left_out)
 
-    if choose == "order":
+    if split == "order":
         least, most = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
         np.minimum.at(least, stratum, cells["least"])
         np.maximum.at(most, stratum, cells["most"])
         sums = strata.most_telling(sums, strata.by_order(sums, least, most))
-    elif choose:
+    elif split == "odds":
         by_odds = strata.by_odds(sums, labels) if len(arms) == 2 else None
-        if by_odds is None and choose == "odds":
+        if by_odds is None and not counts:
             return None
         sums = strata.most_telling(sums, [] if by_odds is None else [by_odds])
     return Tally(arms, sums, (float(cells["least"].min()), float(cells["most"].max())), left_out)

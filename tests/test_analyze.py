@@ -1,0 +1,235 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import multiarm as ma
+from benchmarks.verdicts import analysed, bandit_traffic, draw_logs, ever_won, index, phases
+from multiarm.logs.report import report_from_sums
+from multiarm.numerics.evidence import SUMS, epoch, row_sums
+from multiarm.tables import escape_cell
+
+
+def counts(rewards, trials, arms="ab", **options):
+    table = {"arm": list(arms), "reward": rewards, "n": trials}
+    return ma.analyze(table, trials="n", **options)
+
+
+def write(path, columns):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return path
+
+
+def assert_same(one, other):
+    one, other = one.to_dict(), other.to_dict()
+    arms, others = one.pop("arms"), other.pop("arms")
+    assert one == other
+    assert arms == {name: pytest.approx(arm, abs=1e-7) for name, arm in others.items()}
+
+
+def shifting_log(arms, rows=3000):
+    rare = [1 - 0.02 * (arms - 1)] + [0.02] * (arms - 1)
+    rates = phases(rows, [0.1] * arms, [0.4] * arms)
+    log = draw_logs(np.random.default_rng(0), 1, phases(rows, [1 / arms] * arms, rare), rates)
+    return log | {"day": np.arange(rows) // 500}
+
+
+def test_a_clear_gap_has_a_winner():
+    report = counts([1000, 1200], [10_000, 10_000])
+    b = report.arms["b"]
+    assert (report.winner, b.count, b.mean, b.versus) == ("b", 10_000, 0.12, "a")
+    assert 0 < b.lift_low < b.lift == pytest.approx(0.02)
+    assert b.low < b.estimate == pytest.approx(0.12)
+    assert "'b' wins" in repr(report)
+
+
+def test_the_chance_of_being_best_is_the_posteriors():
+    grid = np.linspace(0, 1, 20_001)
+    expected = np.trapezoid(stats.beta.pdf(grid, 16, 86) * stats.beta.cdf(grid, 11, 91), grid)
+    found = counts([10, 15], [100, 100]).arms["b"].probability_best
+    assert found == pytest.approx(expected, abs=0.001)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "trials"),
+    [([0, 0], [1, 5]), ([0, 3], [3, 3]), ([0, 50], [0, 100]), ([0, 0], [0, 0])],
+)
+def test_too_early(rewards, trials):
+    report = counts(rewards, trials)
+    assert report.winner is None
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["verdict"] == report.verdict
+
+
+def test_one_arm_cannot_win():
+    assert "two arms" in counts([900], [1000], arms="a").verdict
+
+
+def test_it_says_how_much_more_data():
+    report = counts([200, 240], [2000, 2000])
+    assert 5000 < report.more_rows < 10_000
+    assert f"{report.more_rows:,} more" in report.verdict
+
+
+def test_periods_undo_simpsons_paradox():
+    table = {"arm": list("ABAB"), "week": [1, 1, 2, 2], "reward": [100, 110, 2, 57]}
+    report = ma.analyze(table | {"n": [1000, 1000, 100, 1900]}, trials="n", period="week")
+    a, b = report.arms.values()
+    assert a.mean > b.mean
+    assert (b.estimate - a.estimate, b.lift) == pytest.approx((0.01, 0.01))
+
+
+def test_counts_and_events_agree():
+    events = {"arm": [1] * 50 + [2] * 40, "reward": [1] * 5 + [0] * 65 + [1] * 20}
+    assert_same(ma.analyze(events), counts([5, 20], [50, 40], arms="12"))
+    assert ma.analyze(events).arms[2].count == 40
+
+
+@pytest.mark.parametrize("arms", [2, 3])
+@pytest.mark.parametrize("options", [{}, {"period": "day"}, {"probability": False}])
+def test_a_file_and_arrays_agree(tmp_path, arms, options):
+    log = shifting_log(arms)
+    assert_same(ma.analyze(log, **options), ma.analyze(write(tmp_path / "a.csv", log), **options))
+
+
+@pytest.mark.parametrize("arms", [2, 3])
+@pytest.mark.parametrize("key", ["arm", "reward", "probability"])
+def test_a_sorted_log_is_not_fooled(arms, key):
+    log = shifting_log(arms, 30_000)
+    order = np.argsort(log[key], kind="stable")
+    log = {name: column[order] for name, column in log.items()}
+    assert ma.analyze(log, probability=False).winner == "0"
+    report = ma.analyze(log)
+    assert report.winner is None
+    assert all(arm.low < 0.25 < arm.high for arm in report.arms.values())
+
+
+def test_two_arms_of_a_larger_test_are_not_fooled():
+    chances = phases(40_000, [0.5, 0.1, 0.4], [0.1, 0.5, 0.4])
+    log = draw_logs(np.random.default_rng(0), 1, chances, phases(40_000, [0.1] * 3, [0.4] * 3))
+    report = ma.analyze({name: column[log["arm"] < 2] for name, column in log.items()})
+    assert report.winner is None
+    assert abs(report.arms["0"].lift) < 0.03
+
+
+@pytest.mark.parametrize(
+    "chances",
+    [
+        ([0.5, 0.5], [0.99, 0.01]),
+        ([1 / 3] * 3, [0.98, 0.01, 0.01]),
+        ([0, 0.5, 0.5], [0.4, 0.3, 0.3]),
+    ],
+)
+def test_drift_fools_only_the_raw_means_and_a_rare_winner_is_found(chances):
+    random, chances = np.random.default_rng(0), phases(8000, *chances)
+    rates = phases(8000, [0.1], [0.4]) + 0 * chances
+    raw, adjusted = analysed(random, 20, chances, rates)
+    assert raw > 0.9
+    assert adjusted <= 0.05
+    rates[:, -1] += 0.09
+    assert analysed(random, 20, chances, rates)[1] >= 0.8
+
+
+def test_a_bandit_under_drift_declares_no_false_winner():
+    random = np.random.default_rng(0)
+    raw, adjusted = bandit_traffic(random, 40, index, [0.1, 0.1], lambda time: 0.4 * (time > 0.35))
+    assert raw > 0.5
+    assert adjusted <= 0.05
+
+
+def test_bounds_allow_for_rare_large_orders():
+    assert ever_won(np.random.default_rng(0), 500, 100, [0.1, 0.002], [10, 500], (0, 500)) <= 0.05
+    table = {"arm": ["a", "b"] * 200, "reward": [2.5, 0] * 200}
+    assert "between 0 and 2.5, the range seen" in repr(ma.analyze(table))
+    assert ma.analyze(table, bounds=(0, 500)).winner is None
+
+
+def test_an_export_gives_the_report_of_its_sums(tmp_path):
+    random, rows, names = np.random.default_rng(0), 900, ["=a", "A", "a", "total"]
+    arm, chance = random.integers(0, 4, rows), random.uniform(0.2, 0.3, rows)
+    reward = (random.random(rows) < 0.2 + 0.1 * arm).astype(float)
+    status = np.where(reward, "rewarded", "defaulted").astype(object)
+    status[:6], status[-30:] = ["missing", "missing", "late", "late", "late", "late"], "pending"
+    written = ["", "", "", *reward[3:-10], *[""] * 10]
+    sums, counted = np.zeros((8, 4, len(SUMS))), np.arange(3, rows - 30)
+    np.add.at(sums, (epoch(counted), arm[counted]), row_sums(reward, chance)[counted])
+    export = {
+        "id": range(rows),
+        "arm": [escape_cell(names[k]) for k in arm],
+        "probability": chance,
+        "reward": written,
+        "status": status,
+        "stratum": epoch(np.arange(rows)),
+    }
+    path, left_out = write(tmp_path / "log.csv", export), {"pending": 30, "missing": 3}
+    assert_same(ma.analyze(path), report_from_sums(names, sums, left_out=left_out))
+    for result in (ma.evaluate(path, {"=a": 1}), ma.replay(path)):
+        assert (result.left_out, result.rows) == (left_out, len(counted))
+        assert "Left out 30 decisions" in repr(result)
+
+
+def test_a_new_experiment_has_a_report(tmp_path):
+    report = report_from_sums(["a", "b"], np.zeros((0, 2, len(SUMS))), left_out={"pending": 4})
+    assert (report.winner, report.leader, report.arms["a"].count) == (None, None, 0)
+    assert "Left out 4" in report.save(tmp_path / "report.html").read_text()
+
+
+def test_among_leaves_an_arm_out_of_the_contest():
+    given = ([100, 300, 1], [1000, 1000, 1], "abc")
+    assert counts(*given).winner is None
+    assert counts(*given, among=["a", "b"]).winner == "b"
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+@pytest.mark.parametrize(
+    ("changes", "options", "message"),
+    [
+        ({"reward": [1, 11]}, {"trials": "n"}, "Row [23].*'11'.*count of successes"),
+        ({"reward": [1, 0.25]}, {"trials": "n"}, "Row [23].*count of successes"),
+        ({"n": [10, 2.5]}, {"trials": "n"}, "Row [23].*whole number"),
+        ({"probability": [0.5, 0]}, {}, "Row [23].*above 0"),
+        ({"probability": [0.5, 1.5]}, {}, "Row [23].*at most 1"),
+        ({"reward": [1, 7]}, {"bounds": (0, 5)}, "Row [23].*at most 5"),
+        ({"reward": ["1", "n/a"]}, {}, "Row [23].*not a number"),
+        ({"arm": ["a", "Total"]}, {}, "totals row"),
+        ({"arm": ["a", "A"]}, {}, "only in case"),
+        ({}, {"reward": "rewards"}, "Did you mean 'reward'"),
+        ({}, {"among": ["c"]}, "Unknown arm"),
+        ({}, {"confidence": 95}, "confidence is 95"),
+        ({"arm": [], "reward": [], "n": []}, {}, "no rows"),
+    ],
+)
+def test_bad_input_is_refused(tmp_path, as_file, changes, options, message):
+    table = {"arm": ["a", "b"], "reward": [1, 0], "n": [10, 10]} | changes
+    with pytest.raises(ma.InputError, match=message):
+        ma.analyze(write(tmp_path / "a.csv", table) if as_file else table, **options)
+
+
+def test_each_group_is_its_own_test(tmp_path, cli):
+    table = {"test": list("xxyyy"), "arm": list("ababc"), "reward": [10, 90, 5, 6, 7]}
+    path = write(tmp_path / "tests.csv", table | {"n": [200] * 5})
+    assert_same(ma.analyze(path, trials="n", by="test")["y"], counts([5, 6, 7], [200] * 3, "abc"))
+    run = cli("analyze", path, "--trials", "n", "--by", "test", "--report", tmp_path / "all.html")
+    assert "1 of 2 tests have a winner" in run.out
+    assert "<img" in (tmp_path / "all.html").read_text()
+
+
+def test_the_command_prints_json_and_keeps_names_as_text(tmp_path, cli):
+    path = write(tmp_path / "a.csv", {"Version": ["<b>", "$x$"] * 40, "Clicks": ["yes", "no"] * 40})
+    page = tmp_path / "report.html"
+    run = cli("analyze", path, "--arm", "version", "--reward", "clicks", "--json", "--report", page)
+    assert json.loads(run.out)["winner"] == "<b>"
+    assert "<b>" not in page.read_text()
+    assert cli("analyze", path).code == 2
+
+
+def test_upworthy_means_are_the_files(data):
+    with (data / "upworthy.csv").open() as file:
+        rows = list(csv.DictReader(file))[:400]
+    table = {name: [row[name] for row in rows] for name in rows[0]}
+    reports = ma.analyze(table, "headline", "clicks", trials="impressions", by="test")
+    for row in rows:
+        mean = reports[row["test"]].arms[row["headline"]].mean
+        assert mean == int(row["clicks"]) / int(row["impressions"])
