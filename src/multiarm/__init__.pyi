@@ -19,3 +19,9 @@ from .simulation.problems import Gaussian as Gaussian
 from .simulation.problems import Revenue as Revenue
 from .simulation.problems import RewardTable as RewardTable
 from .simulation.problems import testbed as testbed
+from .live.deciding import Decision as Decision
+from .live.errors import StoreUnavailable as StoreUnavailable
+from .live.errors import UnknownDecision as UnknownDecision
+from .live.experiment import Experiment as Experiment
+from .live.store import Store as Store
+from .live.store import connect as connect
