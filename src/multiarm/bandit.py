@@ -49,18 +49,22 @@ class Bandit:
         self._address = self._state.frame.address
         low, high = self.policy.reward_range()
         self._low, self._high = max(low, -MAX_REWARD), min(high, MAX_REWARD)
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._choose, self._learn = drivers.single_steps()
         self._name_arms(names)
 
     def choose(self, *, among: Iterable[Arm] | None = None) -> Arm:
         """The arm to play next, from `among` where that is given."""
         if among is not None:
             return self.choose_many(1, among=among)[0]
-        with self._lock:
-            index = drivers.choose(self._address)
+        try:  # `with` would cost more than the kernel does
+            self._lock.acquire()
+            index = self._choose(self._address)
             if index < 0:
                 raise nan_score(self.policy)
             return self._arms[index]
+        finally:
+            self._lock.release()
 
     def choose_many(self, count: int, *, among: Iterable[Arm] | None = None) -> list[Arm]:
         """The same choices as `count` calls of `choose`."""
@@ -79,8 +83,13 @@ class Bandit:
         """Learn a reward: for any arm, at any time, in any order."""
         if type(reward) not in _PLAIN or not self._low <= reward <= self._high:
             reward = checked_rewards([reward], self.policy)[0]
-        with self._lock:
-            drivers.learn(self._address, self._find(arm), float(reward))
+        try:
+            self._lock.acquire()
+            self._learn(self._address, self._indices[arm], reward)
+        except (KeyError, TypeError):
+            self._learn(self._address, self._find(arm), reward)
+        finally:
+            self._lock.release()
 
     def update_many(self, arms: Iterable[Arm], rewards: Iterable[float]) -> None:
         """Learn rewards in order. If any is refused, none is learned."""

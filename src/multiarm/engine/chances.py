@@ -7,7 +7,7 @@ import numpy as np
 from multiarm.engine.drivers import score
 from multiarm.engine.policy import Shape
 from multiarm.engine.state import State, nan_score
-from multiarm.numerics.vector import TIE
+from multiarm.numerics.vector import tie_bar
 
 
 def current_scores(state: State) -> np.ndarray:
@@ -31,7 +31,7 @@ def current_chances(state: State) -> np.ndarray:
         weights = chance_of_best(family, scores, state.spreads[eligible])
     else:
         top = float(scores.max())
-        leads = scores >= min(top * (1 - TIE), top * (1 + TIE))
+        leads = scores >= tie_bar(top)
         weights = leads.astype(float)
         if shape == Shape.LOTTERY:
             weights[~leads] = np.exp(scores[~leads] - top)

@@ -1,9 +1,12 @@
 """One lane driven a choice or a reward at a time, as a Bandit and a replayed log need."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
 
 from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, SCORE, TRY, Frame
-from multiarm.numerics.compiler import inlined, kernel, quick_kernel
+from multiarm.numerics.compiler import entry_point, inlined, kernel, quick_kernel
 from multiarm.numerics.records import Layout, Record, block_at, call, view
 
 FRAME, ARM = Frame.layout(), Layout(ARM_FIELDS)
@@ -70,7 +73,11 @@ def learn_one(address: int, index: int, reward: float) -> None:
     call(frame.kernel, address, LEARN)
 
 
-choose, learn = quick_kernel(choose_one), quick_kernel(learn_one)
+@functools.cache
+def single_steps() -> tuple[Callable[[int], int], Callable[[int, int, float], None]]:
+    """`choose_one` and `learn_one`, for Python to call."""
+    choose, learn = quick_kernel(choose_one), quick_kernel(learn_one)
+    return entry_point(choose, int), entry_point(learn, int, int, float)
 
 
 @kernel

@@ -4,12 +4,22 @@ import math
 
 from multiarm.checks import InputError, number, show
 from multiarm.numerics.compiler import inlined
-from multiarm.numerics.records import Block, Floats, Integers, Keys, shared
+from multiarm.numerics.records import (
+    Block,
+    Floats,
+    Indices,
+    Integers,
+    Keys,
+    Record,
+    Singles,
+    shared,
+)
 
 WIDE = 64  # runs side by side; a Bandit has one lane
 
 # Orders to a policy's kernel. They combine, and are carried out in this order.
-LEARN, SCORE, PICK, TRY = 1, 2, 4, 8
+# SETTLE is TRY and LEARN in one pass, for a reward that came at once.
+LEARN, SETTLE, SCORE, PICK, TRY = 1, 2, 4, 8, 16
 CHOOSE = SCORE | PICK | TRY
 
 # The rows that every policy's arm state starts with.
@@ -22,6 +32,7 @@ AUTO_FLOOR = -1.0
 class Frame(Block):
     kernel: int  # the address of the policy's compiled code
     arms: int
+    width: int  # the lanes
     stride: int  # floats from one field to the next
     step: int  # t: one more than the rewards seen and the choices awaiting one
     picks: int  # choices ever made, which numbers the random draws
@@ -37,14 +48,21 @@ class Frame(Block):
     spreads: Floats  # [arm, lane]: the second number of a belief
     draws: Floats  # [arm, lane]
     draw_keys: Keys  # [arm, lane]
+    work: Singles
     eligible: Integers
     run_keys: Keys  # [lane], as are the rest
     pick_keys: Keys
     bars: Floats
-    tallies: Integers
-    chosen: Integers  # what PICK writes and TRY reads
-    rewarded: Integers  # the arms and the rewards that LEARN reads
+    leaders: Indices
+    chosen: Indices  # what PICK writes and TRY reads
+    rewarded: Indices  # the arms and the rewards that LEARN reads
     rewards: Floats
+
+
+@inlined
+def every_lane(block: Record) -> range:
+    """The lanes, with their number hidden: LLVM would unroll a short loop, not vectorise it."""
+    return range(block.width & -WIDE if block.lanes > 1 else 1)
 
 
 @inlined

@@ -5,7 +5,17 @@ from typing import Any
 
 from numba import types
 
-from multiarm.engine.frame import ARM_FIELDS, LEARN, PICK, SCORE, TRY, Frame, floor_share
+from multiarm.engine.frame import (
+    ARM_FIELDS,
+    LEARN,
+    PICK,
+    SCORE,
+    SETTLE,
+    TRY,
+    Frame,
+    every_lane,
+    floor_share,
+)
 from multiarm.engine.picking import (
     as_scored,
     draw_betas,
@@ -20,7 +30,7 @@ from multiarm.numerics.records import Floats, Layout, block_at, view
 
 # `kernel_address` fills these in for each policy.
 FRAME: Any = None
-SETTINGS = RUN = ARM = LANES = BELIEF = NARROW = FRAME
+SETTINGS = RUN = ARM = LANES = BELIEF = BY_MEAN = NARROW = FRAME
 prepare = score = explore = tried = learn = draw = pick = FRAME
 
 
@@ -30,22 +40,31 @@ def _carry_out(address: int, orders: int) -> int:
     policy = block_at(SETTINGS, frame.settings)
     run_state, arm_state, stride, count = frame.run_state, frame.arm_state, frame.stride, frame.arms
 
-    if orders & LEARN:
-        rewarded, rewards = frame.rewarded, frame.rewards
+    chosen, rewarded, rewards = frame.chosen, frame.rewarded, frame.rewards
+    if orders & SETTLE:
+        for lane in range(LANES):
+            arm = view(ARM, arm_state, lane, stride, count)[chosen[lane]]
+            arm.count = arm.tries = arm.count + 1
+            tried(policy, arm)
+        frame.step += 1
+    elif orders & LEARN:
+        for lane in range(LANES):
+            view(ARM, arm_state, lane, stride, count)[rewarded[lane]].count += 1
+    if orders & (LEARN | SETTLE):
         for lane in range(LANES):
             arms = view(ARM, arm_state, lane, stride, count)
-            arm, reward = arms[rewarded[lane]], rewards[lane]
-            arm.count += 1
-            learn(policy, view(RUN, run_state, lane, LANES, 1), arms, arm, reward)
+            run = view(RUN, run_state, lane, LANES, 1)
+            learn(policy, run, arms, arms[rewarded[lane]], rewards[lane])
 
     eligible = frame.among if NARROW and frame.among else count
     if orders & SCORE:
-        step, scores, spreads, broken = float(frame.step), frame.scores, frame.spreads, False
-        for lane in range(LANES):
+        step, scores, spreads, broken = float(frame.step), frame.scores, frame.spreads, 0
+        lanes = every_lane(frame)
+        for lane in lanes:
             run = view(RUN, run_state, lane, LANES, 1)
             prepare(policy, run, view(ARM, arm_state, lane, stride, count), step)
-        for index in range(count):
-            for lane in range(LANES):
+        for index in range(0 if BY_MEAN and orders & PICK else count):
+            for lane in lanes:
                 run = view(RUN, run_state, lane, LANES, 1)
                 rated = score(policy, run, view(ARM, arm_state, lane, stride, count)[index], step)
                 if BELIEF:
@@ -53,15 +72,14 @@ def _carry_out(address: int, orders: int) -> int:
                 else:
                     value = rated
                 scores[index * LANES + lane] = value
-                broken |= value != value
+                broken |= -int(value != value)
         if broken:
             return 0
         floor = floor_share(frame.floor, eligible, step)
         frame.share = floor + (1 - floor) * explore(policy, float(eligible), step)
 
-    chosen = frame.chosen
     if orders & PICK:
-        contest = draw(frame)
+        contest = arm_state if BY_MEAN else draw(frame)
         if NARROW and frame.among:
             contest = keep_eligible(frame, contest)
         pick(frame, contest, eligible)
@@ -100,6 +118,7 @@ def kernel_address(policy: Policy, lanes: int) -> int:
                 LANES=lanes,
                 NARROW=lanes == 1,
                 BELIEF=kind.shape in _DRAWS,
+                BY_MEAN=kind.score is Policy.score,  # then nothing needs copying
                 draw=_DRAWS.get(kind.shape, as_scored),
                 pick=pick_by_weight if kind.shape == Shape.LOTTERY else pick_highest,
                 **{hook: inlined(getattr(kind, hook)) for hook in _HOOKS},

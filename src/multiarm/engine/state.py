@@ -6,8 +6,8 @@ from multiarm.checks import InputError
 from multiarm.engine.frame import ARM_FIELDS, Frame
 from multiarm.engine.kernel import kernel_address
 from multiarm.engine.policy import Policy
+from multiarm.numerics.beta import GROUP, WORK
 from multiarm.numerics.streams import run_keys
-from multiarm.numerics.vector import PADDING
 
 
 class State:
@@ -16,19 +16,18 @@ class State:
     def __init__(self, policy: Policy, arms: int, seed: int, floor: float, lanes: int = 1) -> None:
         self.policy, self.lanes = policy, lanes
         self.fields = [*ARM_FIELDS, *policy.arm_state]
-        self.frame = frame = Frame(kernel=kernel_address(policy, lanes), step=1)
+        self.frame = frame = Frame(kernel=kernel_address(policy, lanes), width=lanes, step=1)
         frame.seed, frame.floor = seed, floor
         self.run_state = np.repeat([*policy.run_state.values()], lanes).astype(float)
         self.settings = np.array([0.0, *policy.settings().values()])
         frame.settings = self.settings.ctypes.data
-        room = max(lanes, PADDING)
-        self.chosen, self.rewards = np.zeros(room, np.int64), np.zeros(room)
+        self.chosen, self.rewards = np.zeros(lanes, np.int32), np.zeros(lanes)
         frame.point(
             run_state=self.run_state,
             run_keys=run_keys(seed, 0, lanes),
-            pick_keys=np.zeros(room, np.uint32),
-            bars=np.zeros(room),
-            tallies=np.zeros(room, np.int64),
+            pick_keys=np.zeros(lanes, np.uint32),
+            bars=np.zeros(lanes),
+            leaders=np.zeros(lanes, np.int32),
             chosen=self.chosen,
             rewarded=self.chosen,
             rewards=self.rewards,
@@ -52,14 +51,16 @@ class State:
         self.settings[:1].view(np.int64)[0] = memory.ctypes.data
         cells = self.frame.stride = arm_state.shape[1]
         self.frame.arms = cells // self.lanes
-        self.scores, self.spreads, draws = np.full((3, cells + PADDING), np.nan)
+        room = cells + GROUP
+        self.scores, self.spreads, draws = np.ones((3, room))
         self.eligible = np.zeros(self.frame.arms, np.int64)
         self.frame.point(
             arm_state=self.arm_state,
             scores=self.scores,
             spreads=self.spreads,
             draws=draws,
-            draw_keys=np.zeros(cells, np.uint32),
+            draw_keys=np.zeros(room, np.uint32),
+            work=np.zeros(room * WORK, np.float32),
             eligible=self.eligible,
         )
 

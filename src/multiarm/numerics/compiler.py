@@ -24,9 +24,10 @@ def inlined(function: Function) -> Function:
     return register_jitable(forceinline=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
 
 
-def summing(function: Function) -> Function:
+def reordered(function: Function) -> Function:
     """Like `inlined`, but sums may be reordered so that they vectorise."""
-    return register_jitable(fastmath={"reassoc", "nsz"}, **_OPTIONS)(function)  # type: ignore[no-any-return]
+    fastmath = {"reassoc", "nsz"}
+    return register_jitable(forceinline=True, fastmath=fastmath, **_OPTIONS)(function)  # type: ignore[no-any-return]
 
 
 def kernel(function: Function) -> Function:
@@ -37,6 +38,11 @@ def kernel(function: Function) -> Function:
 def quick_kernel(function: Function) -> Function:
     """Like `kernel`, for calls so short that releasing the GIL would cost more."""
     return _compiled(numba.njit, function, [], {}, **_OPTIONS)  # type: ignore[no-any-return]
+
+
+def entry_point(compiled: Any, *arguments: type) -> Callable[..., Any]:
+    """A kernel for fixed argument types, which halves the cost of a call."""
+    return compiled.compile(tuple(numba.typeof(kind()) for kind in arguments))  # type: ignore[no-any-return]
 
 
 def callback(template: Callable[[int, int], int], owner: type, **names: object) -> Any:

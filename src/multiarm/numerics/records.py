@@ -21,11 +21,11 @@ Record = Any  # a view of one item, or of the first of several, inside a kernel
 Pointer = Any
 
 if TYPE_CHECKING:
-    Floats = Integers = Keys = Any
+    Floats = Singles = Integers = Indices = Keys = Any
 else:
-    Floats, Integers, Keys = (
-        types.CPointer(each) for each in (types.float64, types.int64, types.uint32)
-    )
+    Floats, Singles = types.CPointer(types.float64), types.CPointer(types.float32)
+    Integers, Indices = types.CPointer(types.int64), types.CPointer(types.int32)
+    Keys = types.CPointer(types.uint32)
 
 
 class Layout(types.Type):

@@ -23,11 +23,17 @@ RUNS, PICKS, BELIEFS, REWARDS, DRIFT, MEANS, CONTEXTS = range(7)
 
 
 @inlined
+def times(key: Any, factor: int) -> Key:
+    """A product in 32 bits. Numba's `*` would widen it to 64, which vectorises badly."""
+    return np.multiply(uint32(key), uint32(factor))
+
+
+@inlined
 def mix(value: Any) -> Key:
     """Scramble 32 bits, one to one, with the multipliers of Wellons's lowbias32."""
     x = uint32(value)
-    x = uint32(uint32(x ^ (x >> 16)) * 0x7FEB352D)
-    x = uint32(uint32(x ^ (x >> 15)) * 0x846CA68B)
+    x = times(x ^ (x >> 16), 0x7FEB352D)
+    x = times(x ^ (x >> 15), 0x846CA68B)
     return uint32(x ^ (x >> 16))
 
 
@@ -46,7 +52,7 @@ def run_keys(seed: int, first: int, count: int) -> np.ndarray:
     """A distinct key for each of `count` runs."""
     with np.errstate(over="ignore"):
         runs = np.arange(first, first + count, dtype=uint32)
-        return mix(runs * uint32(GOLDEN) + step_key(seed, 0, RUNS))  # type: ignore[no-any-return]
+        return for_arm(step_key(seed, 0, RUNS), runs)  # type: ignore[no-any-return]
 
 
 @inlined
@@ -62,22 +68,36 @@ def below(key: Key, count: int) -> int:
 
 
 @inlined
-def normal_pair(key: Key, angle_key: Key) -> tuple[Any, Any]:
-    """Two independent standard normals in float32, by Box and Muller's method."""
+def radius(key: Key) -> Any:
+    """The length of a pair of standard normals, as in Box and Muller's method."""
     u = (float32(int32(key >> 1)) + float32(0.5)) * float32(2.0**-31)
-    radius = np.sqrt(float32(-2) * log32(u))
-    # The sine and cosine of half the angle need only short series.
-    half = float32(int32(angle_key)) * float32(math.pi * 2.0**-32)
+    return np.sqrt(float32(-2) * log32(u))
+
+
+@inlined
+def direction(key: Key) -> tuple[Any, Any]:
+    """A point on the unit circle. Half its angle needs only short series."""
+    half = float32(int32(key)) * float32(math.pi * 2.0**-32)
     w = half * half
-    sine = float32(-1 / 5040) + w * float32(2.6e-6)
+    sine = float32(-1 / 5040) + w * float32(2.695e-6)
     sine = half + half * w * (float32(-1 / 6) + w * (float32(1 / 120) + w * sine))
-    cosine = float32(-1 / 720) + w * (float32(1 / 40320) + w * float32(-2.62e-7))
+    cosine = float32(-1 / 720) + w * (float32(1 / 40320) + w * float32(-2.705e-7))
     cosine = float32(1) + w * (float32(-0.5) + w * (float32(1 / 24) + w * cosine))
-    twice = (radius + radius) * sine
-    return twice * cosine, radius - twice * sine
+    return (sine + sine) * cosine, float32(1) - (sine + sine) * sine
+
+
+@inlined
+def following(key: Key) -> Key:
+    """Another key, for a draw that needs more than one."""
+    return mix(np.add(uint32(key), uint32(GOLDEN)))
+
+
+@inlined
+def for_arm(key: Key, arm: Any) -> Key:
+    return mix(np.add(uint32(key), times(arm, GOLDEN)))
 
 
 @inlined
 def normal(key: Key) -> float:
     """One standard normal."""
-    return np.float64(normal_pair(key, mix(key + GOLDEN))[0])
+    return np.float64(radius(key) * direction(following(key))[0])

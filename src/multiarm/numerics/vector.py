@@ -11,8 +11,8 @@ from numba.extending import intrinsic
 from numpy import float32, float64, int32
 
 from multiarm.numerics.compiler import inlined
+from multiarm.numerics.records import Pointer, Record
 
-PADDING = 4  # one lane's scores are padded with NaN to a multiple of this
 TIE = 1e-14  # scores this close, relative to their size, differ only by rounding
 
 
@@ -48,59 +48,104 @@ def exp_negative(x: float) -> float:
     return float64(series * scale) if x > -80 else 0.0
 
 
-@intrinsic
-def find_leaders(typing: Any, block: Any, scores: Any, size: Any, bars: Any, tallies: Any) -> Any:
-    """For each of `block.lanes` lanes, find the greatest of `size` scores, laid [item, lane].
+_INVERSE_ROOTS = np.append(np.inf, 1 / np.sqrt(np.arange(1, 4096)))
 
-    `bars` gets the least score that ties with it. `tallies` gets the number of tying items in
-    its low half and the sum of their indices in its high half: the leader, where it is alone.
-    """
-    lanes = block.lanes
-    width = 16 if lanes > 1 else PADDING
-    floats, integers = (ir.VectorType(each, width) for each in (ir.DoubleType(), cgutils.intp_t))
+
+@inlined
+def inverse_root(count: float) -> float:
+    """1 / √count for a whole number. Small ones are looked up: roots queue for one slow unit."""
+    return _INVERSE_ROOTS[np.uint32(count)] if count < 4096 else 1 / math.sqrt(count)  # type: ignore[no-any-return]
+
+
+@inlined
+def tie_bar(best: float) -> float:
+    """The least score that ties with the best."""
+    return min(best * (1 - TIE), best * (1 + TIE))
+
+
+@intrinsic
+def _larger(typing: Any, a: Any, b: Any) -> Any:
+    """max(a, b), in the form that LLVM can vectorise over a loop."""
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, scores, rows, bars, tallies = arguments
-        if lanes == 1:  # the vector runs across items instead
-            rows = builder.udiv(builder.add(rows, rows.type(width - 1)), rows.type(width))
+        kind = ir.FunctionType(ir.DoubleType(), [ir.DoubleType()] * 2)
+        maximum = builder.module.declare_intrinsic("llvm.maxnum", [ir.DoubleType()], kind)
+        return builder.call(maximum, arguments, fastmath=("nnan", "nsz"))
 
-        def vector_at(pointer: Any, offset: Any, kind: Any) -> Any:
+    return types.float64(types.float64, types.float64), code
+
+
+@inlined
+def find_leaders(
+    block: Record, scores: Pointer, count: int, bars: Pointer, leaders: Pointer
+) -> bool:
+    """In each of `block.lanes` lanes, find the greatest of `count` scores, laid [item, lane].
+
+    `bars` gets the least score that ties with it. `leaders` gets its index or, where n items
+    tie, -n. Returns whether any lane has a tie.
+
+    A tally's low half counts the items that tie, and its high half adds up their indices.
+    """
+    if block.lanes > 1:
+        return _find_across_lanes(block, scores, count, bars, leaders)  # type: ignore[no-any-return]
+    best, tally = -math.inf, 0
+    for item in range(count):
+        best = _larger(best, scores[item])
+    bars[0] = bar = tie_bar(best)
+    for item in range(count):
+        tally += (item << 32) + 1 if scores[item] >= bar else 0
+    tying = int32(tally)
+    leaders[0] = tally >> 32 if tying == 1 else -tying
+    return tying > 1
+
+
+@intrinsic
+def _find_across_lanes(
+    typing: Any, block: Any, scores: Any, count: Any, bars: Any, leaders: Any
+) -> Any:
+    """LLVM vectorises only inner loops; this one keeps 16 lanes in registers over all items."""
+    width, whole = 16, cgutils.intp_t
+    floats, tallies, indices = (
+        ir.VectorType(each, width) for each in (ir.DoubleType(), whole, cgutils.int32_t)
+    )
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        _, scores, count, bars, leaders = arguments
+
+        def at(pointer: Any, row: Any, kind: Any) -> Any:
+            offset = builder.add(builder.mul(row, whole(block.lanes)), lane)
             return builder.bitcast(builder.gep(pointer, [offset]), kind.as_pointer())
 
-        def larger(a: Any, b: Any) -> Any:
-            return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+        def pick(order: str, a: Any, b: Any) -> Any:
+            return builder.select(builder.fcmp_ordered(order, a, b), a, b)
 
-        def across(value: Any, join: Any) -> Any:
-            for distance in (2, 1) if lanes == 1 else ():
-                order = ir.VectorType(cgutils.int32_t, width)([i ^ distance for i in range(width)])
-                value = join(value, builder.shuffle_vector(value, value, order))
-            return value
+        def variable(value: Any) -> Any:
+            return cgutils.alloca_once_value(builder, value)
 
-        with cgutils.for_range(builder, cgutils.intp_t(max(lanes // width, 1))) as group:
-            first = builder.mul(group.index, cgutils.intp_t(width))
+        signs = variable(indices(0))
+        with cgutils.for_range(builder, whole(block.lanes // width)) as group:
+            lane, top = builder.mul(group.index, whole(width)), variable(floats(-math.inf))
+            with cgutils.for_range(builder, count) as loop:
+                row = builder.load(at(scores, loop.index, floats), align=8)
+                builder.store(pick(">", builder.load(top), row), top)
+            bar = pick("<", *(builder.fmul(builder.load(top), floats(1 + e)) for e in (-TIE, TIE)))
+            builder.store(bar, at(bars, whole(0), floats), align=8)
 
-            def row(index: Any) -> Any:
-                offset = builder.add(builder.mul(index, index.type(max(lanes, width))), first)
-                return builder.load(vector_at(scores, offset, floats), align=8)
-
-            top = cgutils.alloca_once_value(builder, floats([-math.inf] * width))
-            with cgutils.for_range(builder, rows) as loop:
-                builder.store(larger(row(loop.index), builder.load(top)), top)
-            best = across(builder.load(top), larger)
-            down, up = (builder.fmul(best, floats([1 + each] * width)) for each in (-TIE, TIE))
-            bar = builder.select(builder.fcmp_ordered("<", down, up), down, up)
-
-            marks = [(i << 32 if lanes == 1 else 0) + 1 for i in range(width)]
-            advance = integers([(width if lanes == 1 else 1) << 32] * width)
-            mark = cgutils.alloca_once_value(builder, integers(marks))
-            tally = cgutils.alloca_once_value(builder, integers(None))
-            with cgutils.for_range(builder, rows) as loop:
-                ties = builder.fcmp_ordered(">=", row(loop.index), bar)
-                marked = builder.select(ties, builder.load(mark), integers(None))
+            mark, tally = variable(tallies(1)), variable(tallies(0))
+            with cgutils.for_range(builder, count) as loop:
+                row = builder.load(at(scores, loop.index, floats), align=8)
+                ties = builder.fcmp_ordered(">=", row, bar)
+                marked = builder.select(ties, builder.load(mark), tallies(0))
                 builder.store(builder.add(builder.load(tally), marked), tally)
-                builder.store(builder.add(builder.load(mark), advance), mark)
-            total = across(builder.load(tally), builder.add)
-            builder.store(bar, vector_at(bars, first, floats), align=8)
-            builder.store(total, vector_at(tallies, first, integers), align=8)
+                builder.store(builder.add(builder.load(mark), tallies(1 << 32)), mark)
+            tying = builder.trunc(builder.load(tally), indices)
+            leader = builder.trunc(builder.lshr(builder.load(tally), tallies(32)), indices)
+            alone = builder.icmp_signed("==", tying, indices(1))
+            leader = builder.select(alone, leader, builder.neg(tying))
+            builder.store(leader, at(leaders, whole(0), indices), align=4)
+            builder.store(builder.or_(builder.load(signs), leader), signs)
+        tied = builder.icmp_signed("<", builder.load(signs), indices(0))
+        mask = builder.bitcast(tied, ir.IntType(width))
+        return builder.icmp_unsigned("!=", mask, mask.type(0))
 
-    return types.void(block, scores, types.int64, bars, tallies), code
+    return types.boolean(block, scores, types.int64, bars, leaders), code

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from multiarm.checks import number
 from multiarm.engine.policy import Policy, Shape
 from multiarm.numerics.records import Record
+from multiarm.numerics.vector import inverse_root
 from multiarm.policies.common import average
 
 
@@ -55,4 +56,4 @@ class GaussianThompson(Policy):
         run.squares += average(arm, reward)
         run.freedom += arm.count > 1
         run.least, run.most = min(run.least, reward), max(run.most, reward)
-        arm.rarity = 1 / math.sqrt(arm.count)
+        arm.rarity = inverse_root(arm.count)

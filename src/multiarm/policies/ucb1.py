@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from multiarm.checks import number
 from multiarm.engine.policy import Policy
 from multiarm.numerics.records import Record
+from multiarm.numerics.vector import inverse_root
 from multiarm.policies.common import average
 
 
@@ -41,7 +42,7 @@ class UCB1(Policy):
         return arm.mean + run.width * arm.rarity  # type: ignore[no-any-return]
 
     def tried(self, arm: Record) -> None:
-        arm.rarity = 1 / math.sqrt(arm.tries)
+        arm.rarity = inverse_root(arm.tries)
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
         squares, freedom = run.squares + average(arm, reward), run.freedom + (arm.count > 1)

@@ -1,6 +1,6 @@
 """The block through which Python, the simulation loop and a problem's kernel share their work."""
 
-from multiarm.numerics.records import Block, Floats, Integers, Keys, shared
+from multiarm.numerics.records import Block, Floats, Indices, Integers, Keys, shared
 
 # Orders to a problem's kernel.
 MOVE, PAY = 1, 2
@@ -43,15 +43,16 @@ class Job(Block):
     # The runs under way.
     keys: Keys  # [lane]
     means: Floats  # [arm, lane]
-    best: Floats  # [lane], as are the next seven
+    best: Floats  # [lane], as are the next eight
     earned: Floats  # since the last point of the curves
     hits: Floats
     lost: Floats
     total: Floats
-    chosen: Integers
+    chosen: Indices
     paid: Floats
+    expected: Floats
     datum: Floats
-    queued_arms: Integers  # [slot, lane]: rewards on their way
+    queued_arms: Indices  # [slot, lane]: rewards on their way
     queued_rewards: Floats
     # What is kept.
     regrets: Floats  # [run], as is the next

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, Frame
-from multiarm.numerics.compiler import inlined, kernel, summing
+from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, PICK, SCORE, SETTLE, Frame
+from multiarm.numerics.compiler import inlined, kernel, reordered
 from multiarm.numerics.records import Layout, Pointer, Record, block_at, call, shifted, view
 from multiarm.simulation.job import CURVES, ENTRY, MOVE, PAY, Job
 
@@ -28,15 +28,32 @@ def _set_means(job: Record, phase: int) -> None:
         job.best[lane] = best
 
 
-@summing
+@inlined
+def _carry(job: Record, lanes: int) -> None:
+    """Account for a step between two points of the curves."""
+    paid, expected, best = job.paid, job.expected, job.best
+    earned, hits, lost = job.earned, job.hits, job.lost
+    for lane in range(lanes):
+        gap = best[lane] - expected[lane]
+        earned[lane] += paid[lane]
+        hits[lane] += 1.0 if gap == 0 else 0.0
+        lost[lane] += gap
+
+
+@reordered
 def _add_point(job: Record, point: int, lanes: int, steps: int) -> None:
+    """Account for the last of the `steps` that make up a point, and add it to the curves."""
+    paid, expected, best = job.paid, job.expected, job.best
     earned, hits, lost, total = job.earned, job.hits, job.lost, job.total
     centre = job.centre * steps
     reward = reward_squares = optimal = optimal_squares = regret = regret_squares = 0.0
     for lane in range(lanes):
-        gain, hit, loss = earned[lane], hits[lane], lost[lane]
-        total[lane] += gain
-        earned[lane] = hits[lane] = 0.0
+        gap = best[lane] - expected[lane]
+        gain, hit, loss = paid[lane], 1.0 if gap == 0 else 0.0, lost[lane] + gap
+        if steps > 1:
+            gain, hit = gain + earned[lane], hit + hits[lane]
+            earned[lane] = hits[lane] = 0.0
+        total[lane], lost[lane] = total[lane] + gain, loss
         gain -= centre
         reward, reward_squares = reward + gain, reward_squares + gain * gain
         optimal, optimal_squares = optimal + hit, optimal_squares + hit * hit
@@ -104,6 +121,7 @@ def play(address: int) -> bool:
     for run in range(0, job.runs, job.width):
         job.run, lanes = run, min(job.width, job.runs - run)
         _start(job, frame)
+        orders = SCORE | PICK if at_once else CHOOSE
         point = phase = last_point = 0
         for step in range(job.steps):
             job.step = step
@@ -112,20 +130,24 @@ def play(address: int) -> bool:
                 phase += 1
             elif job.drift:
                 call(world, address, MOVE)
-            if not call(policy, job.frame, LEARN | CHOOSE if at_once and step else CHOOSE):
+            if not call(policy, job.frame, orders):
                 return False
             call(world, address, PAY)
-            if not at_once:
+            if at_once:
+                orders = SETTLE | SCORE | PICK
+            else:
                 _deliver(job, frame)
             if job.looks:
                 _enter_in_ledger(job, lanes)
             if step + 1 == job.points[point]:
                 _add_point(job, point, lanes, step + 1 - last_point)
                 point, last_point = point + 1, step + 1
+            else:
+                _carry(job, lanes)
             job.signals[1] += lanes
             if job.signals[0]:
                 return True
         if at_once:
-            call(policy, job.frame, LEARN)
+            call(policy, job.frame, SETTLE)
         _finish(job, frame, lanes)
     return True

@@ -9,7 +9,7 @@ import numpy as np
 
 from multiarm.checks import MAX_REWARD, Arm, InputError, arm_names, number, show, whole
 from multiarm.numerics.records import Record
-from multiarm.numerics.streams import GOLDEN, MEANS, Key, mix, normal, run_keys, step_key, uniform
+from multiarm.numerics.streams import MEANS, Key, for_arm, mix, normal, run_keys, step_key, uniform
 
 Means = Any  # one row, a dict by name, or a runs-by-arms array
 
@@ -161,7 +161,7 @@ class Testbed(Gaussian):
         part = copy.copy(self)
         with np.errstate(over="ignore"):
             keys = mix(run_keys(seed, first, count) ^ step_key(seed, 0, MEANS))
-        by_arm = mix(keys[:, None] + np.arange(len(self.arms), dtype=np.uint32) * GOLDEN)
+        by_arm = for_arm(keys[:, None], np.arange(len(self.arms)))
         part.means = self.means + ndtri(uniform(by_arm))
         return part
 

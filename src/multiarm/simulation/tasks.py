@@ -113,7 +113,7 @@ class Task:
             chosen=state.chosen,
             paid=state.rewards,
             means=np.zeros((arms, lanes)),
-            queued_arms=np.zeros((slots, lanes), np.int64),
+            queued_arms=np.zeros((slots, lanes), np.int32),
             queued_rewards=np.zeros((slots, lanes)),
             points=points,
             curves=np.zeros((len(points), CURVES, 2)),
@@ -123,7 +123,7 @@ class Task:
             **{name: np.zeros((runs, arms)) for name in ("values", "last_means")},
             **{
                 name: np.zeros(lanes)
-                for name in ("best", "earned", "hits", "lost", "total", "datum")
+                for name in ("best", "earned", "hits", "lost", "total", "expected", "datum")
             },
         )
         if not play(job.address):

@@ -6,7 +6,7 @@ from typing import Any
 
 from multiarm.numerics.compiler import callback, inlined
 from multiarm.numerics.records import Layout, block_at, shifted
-from multiarm.numerics.streams import DRIFT, GOLDEN, REWARDS, mix, normal, step_key
+from multiarm.numerics.streams import DRIFT, REWARDS, for_arm, mix, normal, step_key
 from multiarm.simulation.job import MOVE, Job
 from multiarm.simulation.problems import Problem
 
@@ -25,7 +25,7 @@ def _carry_out(address: int, order: int) -> int:
                 best[lane] = -math.inf
             for arm in range(job.arms):
                 for lane in range(LANES):
-                    key = mix(mix(keys[lane] ^ shared) + arm * GOLDEN)
+                    key = for_arm(mix(keys[lane] ^ shared), arm)
                     mean = means[arm * LANES + lane] + size * normal(key)
                     mean = min(mean, 2 * high - mean)  # reflected at both ends
                     mean = min(max(mean, 2 * low - mean), high)
@@ -33,19 +33,15 @@ def _carry_out(address: int, order: int) -> int:
         return 1
 
     problem, shared = block_at(SETTINGS, job.settings), step_key(job.seed, step, REWARDS)
-    chosen, paid, earned, hits, lost = job.chosen, job.paid, job.earned, job.hits, job.lost
-    data, datum = shifted(job.data, step * job.data_stride), job.datum
+    chosen, paid, expected, datum = job.chosen, job.paid, job.expected, job.datum
+    data = shifted(job.data, step * job.data_stride)
     for lane in range(LANES):  # on its own, since looking up does not vectorise
         arm = chosen[lane]
-        paid[lane] = means[arm * LANES + lane]
+        expected[lane] = means[arm * LANES + lane]
         if HAS_DATA:
             datum[lane] = data[arm]
     for lane in range(LANES):
-        mean, gap = paid[lane], best[lane] - paid[lane]
-        paid[lane] = value = reward(problem, mean, datum[lane], mix(keys[lane] ^ shared))
-        earned[lane] += value
-        hits[lane] += 1.0 if gap == 0 else 0.0
-        lost[lane] += gap
+        paid[lane] = reward(problem, expected[lane], datum[lane], mix(keys[lane] ^ shared))
     return 1
 
 
