@@ -6,6 +6,7 @@ from .logs.replaying import warm_start as warm_start
 from .bandit import Bandit as Bandit
 from .engine.policy import Policy as Policy
 from .engine.policy import Shape as Shape
+from .policies.auto import Auto as Auto
 from .policies.epsilon_greedy import EpsilonGreedy as EpsilonGreedy
 from .policies.gaussian_thompson import GaussianThompson as GaussianThompson
 from .policies.greedy import Greedy as Greedy
@@ -25,3 +26,19 @@ from .live.errors import UnknownDecision as UnknownDecision
 from .live.experiment import Experiment as Experiment
 from .live.store import Store as Store
 from .live.store import connect as connect
+from .policies.bayes_ucb import BayesUCB as BayesUCB
+from .policies.discounted import DiscountedThompson as DiscountedThompson
+from .policies.discounted import DiscountedUCB as DiscountedUCB
+from .policies.exp3 import Exp3 as Exp3
+from .policies.explore_then_commit import ExploreThenCommit as ExploreThenCommit
+from .policies.gittins import Gittins as Gittins
+from .policies.gradient import Gradient as Gradient
+from .policies.ids import IDS as IDS
+from .policies.imed import IMED as IMED
+from .policies.index_rule import index_policy as index_policy
+from .policies.kl_ucb import KLUCB as KLUCB
+from .policies.moss import MOSS as MOSS
+from .policies.softmax import Softmax as Softmax
+from .policies.top_two import TopTwo as TopTwo
+from .policies.ucb_tuned import UCBTuned as UCBTuned
+from .policies.uniform import Uniform as Uniform
