@@ -1,0 +1,224 @@
+"""Regret against Thompson sampling's, for every policy, on problems of many kinds.
+
+    python -m benchmarks.regret                          # the suite, every policy
+    python -m benchmarks.regret auto imed --scale 4      # a chosen few, four times the runs
+    python -m benchmarks.regret auto --family held-out   # problems that Auto was not fitted on
+    python -m benchmarks.regret auto --floor auto --delay 100
+
+A cell is the policy's mean regret, then its 99th percentile, each over Thompson's. A policy that
+takes a horizon appears with it (+h) and without. MULTIARM_DATA names the folder of public data.
+"""
+
+import argparse
+import csv
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+import multiarm as ma
+from multiarm.policies.catalogue import as_policy, catalogue, describe
+
+LANES = 64  # runs are played in groups of this many
+
+
+@dataclass(frozen=True)
+class Case:
+    """`means(rng, runs)` gives a row of means for each run, or one row for all."""
+
+    means: Callable
+    steps: int
+    runs: int
+    sd: float | tuple | None = None  # of Gaussian rewards
+    order: float | tuple | None = None  # the mean size of a sale, for revenue
+    batch: int = 1
+
+    def problem(self, runs, seed):
+        rng = np.random.default_rng(seed)
+        rows = np.asarray(self.means(rng, runs), float)
+        rows = np.broadcast_to(rows, (runs, rows.shape[-1]))
+        if not isinstance(self.sd or self.order, tuple):  # those stay with their arms
+            rows = rng.permuted(rows, axis=1)
+        if self.order:
+            return ma.Revenue(rows, self.order)
+        return ma.Gaussian(rows, self.sd) if self.sd else ma.Bernoulli(rows)
+
+    def thompson(self):
+        """Told the kind of reward and, where all arms share one, the true noise."""
+        if self.sd or self.order:
+            return ma.GaussianThompson(self.sd if isinstance(self.sd, float) else None)
+        return ma.Thompson()
+
+
+def fixed(*means):
+    return lambda rng, runs: means
+
+
+def uniform(arms, low=0.0, high=1.0):
+    return lambda rng, runs: rng.uniform(low, high, (runs, arms))
+
+
+def normal(arms, mean=0.0, sd=1.0):
+    return lambda rng, runs: rng.normal(mean, sd, (runs, arms))
+
+
+def lognormal(arms, median, spread):
+    return lambda rng, runs: median * np.exp(spread * rng.normal(size=(runs, arms)))
+
+
+def beta(arms, a, b):
+    return lambda rng, runs: rng.beta(a, b, (runs, arms))
+
+
+def data_rows(name):
+    with Path(os.environ.get("MULTIARM_DATA", ""), name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def upworthy(rng, runs):
+    tests = defaultdict(list)
+    for row in data_rows("upworthy.csv"):
+        tests[row["test"]].append(int(row["clicks"]) / int(row["impressions"]))
+    rates = rng.permutation([each for each in tests.values() if len(each) == 4])
+    return np.resize(rates, (runs, 4))
+
+
+def captions(rng, runs):
+    rates = [
+        (int(row["funny"]) + int(row["somewhat_funny"])) / int(row["count"])
+        for row in data_rows("captions_651.csv")
+    ]
+    return [rng.choice(np.array(rates), 200, replace=False) for _ in range(runs)]
+
+
+NEEDLE = fixed(0.5, *[0.4] * 9)
+FAMILIES = {
+    "suite": {
+        "uniform-10": Case(uniform(10), 1_000, 4096),
+        "uniform-100": Case(uniform(100), 3_000, 256),
+        "two-close": Case(fixed(0.9, 0.8), 5_000, 4096),
+        "needle": Case(NEEDLE, 10_000, 512),
+        "needle-batched": Case(NEEDLE, 10_000, 512, batch=100),
+        "rare": Case(fixed(0.1, *[0.05, 0.02, 0.01] * 3), 20_000, 512),
+        "clicks-50": Case(lognormal(50, 0.02, 0.5), 20_000, 128),
+        "upworthy": Case(upworthy, 15_000, 1024),
+        "captions": Case(captions, 20_000, 64),
+        "gaussian-10": Case(normal(10), 1_000, 4096, sd=1.0),
+        "revenue": Case(normal(8, 500, 50), 5_000, 1024, sd=200.0),
+        "long": Case(fixed(0.55, 0.45), 1_000_000, 128),
+    },
+    # None of these was used to fit Auto's constants.
+    "held-out": {
+        "three-short": Case(uniform(3), 100, 8192),
+        "thirty-short": Case(uniform(30), 300, 2048),
+        "thousand": Case(uniform(1000), 5_000, 64),
+        "thousand-clicks": Case(lognormal(1000, 0.01, 0.7), 10_000, 64),
+        "ab-test": Case(fixed(0.10, 0.12), 30_000, 1024),
+        "per-mille": Case(fixed(0.001, 0.002, 0.004), 50_000, 512),
+        "near-one": Case(uniform(6, 0.95, 0.995), 8_000, 1024),
+        "ladder": Case(fixed(*np.linspace(0.2, 0.6, 15)), 6_000, 512),
+        "needle-40": Case(fixed(0.15, *[0.05] * 39), 15_000, 256),
+        "u-shaped": Case(beta(12, 0.5, 0.5), 2_000, 1024),
+        "big-batches": Case(lognormal(5, 0.05, 0.4), 20_000, 512, batch=1_000),
+        "far-offset": Case(normal(4, -1e6, 0.003), 3_000, 2048, sd=0.01),
+        "quiet": Case(normal(20), 1_000, 1024, sd=0.2),
+        "unequal-noise": Case(normal(4, 0, 0.5), 4_000, 2048, sd=(0.3, 1, 1, 3)),
+        "sales": Case(lognormal(4, 0.05, 0.4), 20_000, 512, order=40.0),
+        "prices": Case(fixed(0.2, 0.12, 0.07, 0.02), 20_000, 512, order=(10, 20, 50, 100)),
+    },
+}
+
+
+def variants(specs, steps):
+    """The policies by label: those written out, or else all that need no further setting."""
+    found = {}
+    for spec in specs or catalogue():
+        parameters = describe(catalogue()[spec])["parameters"] if spec in catalogue() else {}
+        needed = {name for name, default in parameters.items() if default == "required"}
+        if not needed:
+            found[spec] = as_policy(spec)
+        if "horizon" in parameters and needed <= {"horizon"}:
+            found[f"{spec}+h"] = as_policy(f"{spec}:horizon={steps}")
+        elif needed:
+            found[spec] = as_policy(spec if specs else f"{spec}:{SETTINGS[spec]}")
+    return found
+
+
+SETTINGS = {"softmax": "temperature=0.05", "exp3": "gamma=0.05"}  # for those with no default
+
+
+def measure(case, options):
+    """Thompson's regret in each run, and that of each policy which takes such rewards."""
+    runs = LANES * max(1, round(case.runs * options.scale / LANES))
+    problem = case.problem(runs, options.seed)
+    policies = {
+        label: policy
+        for label, policy in variants(options.policies, case.steps).items()
+        if policy.reward_range()[0] <= problem.bounds[0]
+        and policy.reward_range()[1] >= problem.bounds[1]
+    }
+    result = ma.simulate(
+        problem,
+        {"baseline": case.thompson(), **policies},
+        case.steps,
+        runs,
+        options.seed,
+        batch=case.batch,
+        delay=options.delay,
+        floor=options.floor,
+        workers=options.workers,
+        progress=False,
+    )
+    return result["baseline"].regret, {label: result[label].regret for label in policies}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("policies", nargs="*", help="as on the command line; by default all")
+    parser.add_argument("--family", choices=FAMILIES, default="suite")
+    parser.add_argument("--only", nargs="+", metavar="PROBLEM")
+    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of runs")
+    parser.add_argument("--delay", type=int, default=0)
+    parser.add_argument("--floor", type=lambda x: x if x == "auto" else float(x), default=0.0)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--workers", type=int)
+    options = parser.parse_args()
+
+    labels, ratios = list(variants(options.policies, 1_000)), defaultdict(list)
+
+    def show(*cells):
+        widths = [15, 6, 16, 8, *(max(len(label), 11) for label in labels)]
+        print("|", " | ".join(map(str.ljust, cells, widths)), "|", flush=True)
+
+    show("Problem", "Runs", "Thompson", "Its 99th", *labels)
+    show(*["---"] * (4 + len(labels)))
+    for name, case in FAMILIES[options.family].items():
+        if options.only and name not in options.only:
+            continue
+        try:
+            baseline, regrets = measure(case, options)
+        except FileNotFoundError as missing:
+            show(name, f"skipped: MULTIARM_DATA has no {Path(missing.filename).name}")
+            continue
+        mean, tail, cells = baseline.mean(), np.quantile(baseline, 0.99), dict.fromkeys(labels, "")
+        for label, regret in regrets.items():
+            ratios[label].append(regret.mean() / mean)
+            cells[label] = f"{ratios[label][-1]:.2f} / {np.quantile(regret, 0.99) / tail:.2f}"
+        error = baseline.std() / np.sqrt(len(baseline))
+        figures = f"{len(baseline):,}", f"{rounded(mean, 3)} ± {rounded(error, 1)}"
+        show(name, *figures, rounded(tail, 3), *cells.values())
+    means = [f"{np.exp(np.log(ratios[x]).mean()):.3f}" if ratios[x] else "" for x in labels]
+    show("Geometric mean", "", "", "", *means)
+
+
+def rounded(value, digits):
+    return f"{float(f'{value:.{digits}g}'):,g}"
+
+
+if __name__ == "__main__":
+    main()
