@@ -78,6 +78,7 @@ SAVED = {
     "json with a mark": pd.DataFrame(COLUMNS).to_json(orient="records").encode("utf-8-sig"),
     "parquet": pd.DataFrame(COLUMNS).to_parquet(),
     "xlsx": workbook(
+        notes=[["Read me"], ["Exported on Monday"]],
         log=[
             ["Results"],
             [],
@@ -86,7 +87,7 @@ SAVED = {
             [],
             ["Größe", 1234.25],
             ["Café", False],
-        ]
+        ],
     ),
 }
 

@@ -120,5 +120,5 @@ def _is_header(first: list[str], body: list[list[str]], place: str) -> bool:
         return True
     raise InputError(
         f"{place} holds only numbers, {show(cells)}, which may be names or data. "
-        "Say which with header=True or header=False (--header or --no-header)."
+        "Name the columns with words, or say which with header=True or header=False."
     )

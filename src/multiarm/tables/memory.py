@@ -138,7 +138,7 @@ def read_sheet(
     sheet: str | int | None,
     header: bool | int | None,
 ) -> Memory:
-    """One sheet of a workbook: the one asked for, or the only one that holds anything."""
+    """One sheet of a workbook: the one asked for, or the only one that holds a table."""
     import python_calamine as calamine
 
     label = show(path.name)
@@ -147,7 +147,10 @@ def read_sheet(
             load = partial(book.get_sheet_by_name, load_merged_cells=False)
             names = book.sheet_names
             if sheet is None:
-                filled = [name for name in names if len(names) == 1 or load(name).height]
+                widths = {name: load(name).width for name in names} if len(names) > 1 else {}
+                # Beside a wider sheet, one with a single column holds notes.
+                least = 2 if max(widths.values(), default=0) > 1 else 1
+                filled = [name for name, width in widths.items() if width >= least]
                 if len(filled) > 1:
                     raise InputError(
                         f"{label} has several sheets, {show(filled)}. "
