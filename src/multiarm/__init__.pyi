@@ -42,3 +42,4 @@ from .policies.softmax import Softmax as Softmax
 from .policies.top_two import TopTwo as TopTwo
 from .policies.ucb_tuned import UCBTuned as UCBTuned
 from .policies.uniform import Uniform as Uniform
+from .simulation.trace import trace as trace

@@ -4,8 +4,10 @@ import difflib
 import importlib
 import math
 import numbers
+import os
 import reprlib
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 
 Arm = str | int
@@ -93,6 +95,16 @@ def arm_names(arms: int | Iterable[Arm]) -> list[Arm]:
     if not names:
         raise InputError("There are no arms, but at least one is needed. Name some: ['a', 'b'].")
     return list(names.values())
+
+
+def report_path(path: str | os.PathLike[str]) -> Path:
+    """Where a report or a figure can be saved."""
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in (".html", ".png", ".svg"):
+        raise InputError(f"Cannot save {show(path.name)}. End the name in .html, .png or .svg.")
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {show(str(path.parent))} to save in. Make it first.")
+    return path
 
 
 def extra(module: str, name: str) -> ModuleType:

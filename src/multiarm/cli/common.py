@@ -1,16 +1,69 @@
 """Options and output that the commands share."""
 
+import functools
+import inspect
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from multiarm.checks import InputError, show
+from multiarm.checks import InputError, report_path, show
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 Seed = Annotated[int, typer.Option(help="The same seed gives the same result.")]
-Report = Annotated[Path | None, typer.Option(help="Also save a .html report, .png or .svg.")]
+
+
+def _savable(path: Path | None) -> Path | None:
+    """Refuse a bad name before the work is done, not after."""
+    return path and report_path(path)
+
+
+Report = Annotated[
+    Path | None, typer.Option(help="Also save a .html report, .png or .svg.", callback=_savable)
+]
+READING = "Reading the file"
+
+
+def option(help: str, panel: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, rich_help_panel=panel)
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[..., Any]:
+    """Let commands share options: each named argument is what its group makes of its own."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @functools.wraps(command)
+        def gathered(**given: Any) -> Any:
+            for name, group in groups.items():
+                given[name] = group(**{key: given.pop(key) for key in members[name]})
+            return command(**given)
+
+        own = inspect.signature(command).parameters
+        options = [each for name, each in own.items() if name not in groups]
+        options += [each for name in groups for each in members[name].values()]
+        gathered.__signature__ = inspect.Signature(  # type: ignore[attr-defined]
+            [each.replace(kind=each.KEYWORD_ONLY) for each in options]
+        )
+        gathered.__annotations__ = {each.name: each.annotation for each in options}
+        return gathered
+
+    return decorate
+
+
+def reading(
+    encoding: Annotated[str | None, option("Such as cp1252.", READING)] = None,
+    decimal: Annotated[str | None, option("The decimal mark: . or ,", READING)] = None,
+    delimiter: Annotated[str | None, option("What separates the cells.", READING)] = None,
+    sheet: Annotated[str | None, option("The sheet, by name or number.", READING)] = None,
+    header: Annotated[int | None, option("The row that names the columns.", READING)] = None,
+    case: Annotated[str | None, option("Names alike but for case: merge or keep.", READING)] = None,
+    totals: Annotated[str | None, option("A row of totals: skip or keep.", READING)] = None,
+) -> dict[str, Any]:
+    return dict(locals())
 
 
 def numbers(option: str, text: str) -> list[float] | dict[str, float]:

@@ -1,3 +1,129 @@
+"""The commands that simulate."""
+
+import json
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+import multiarm as ma
+from multiarm.checks import InputError, extra, show
+from multiarm.cli.common import AsJson, Report, Seed, answer, numbers, option, with_options
+from multiarm.cli.problems import problem_from
+
 commands = typer.Typer()
+
+COFFEE_SHOPS = {"Corner": 0.45, "Station": 0.3, "Harbour": 0.7, "Campus": 0.6, "Market": 0.5}
+PLAYING = "How the runs are played"
+
+Steps = Annotated[int | None, option("Steps in a run: 1,000, or what suits the file.")]
+OnePolicy = Annotated[str | None, option("Such as ucb1:c=2. See `multiarm policies`.")]
+
+
+def playing(
+    steps: Steps = None,
+    runs: Annotated[int | None, option("Runs of each policy: 1,000, or fewer if long.")] = None,
+    seed: Seed = 0,
+    batch: Annotated[int, option("Rewards arrive together every so many steps.", PLAYING)] = 1,
+    delay: Annotated[int, option("Steps before a reward arrives.", PLAYING)] = 0,
+    floor: Annotated[str, option("Each arm's least probability, or auto.", PLAYING)] = "0",
+    looks: Annotated[int, option("Look this often for a verdict, to plan a test.", PLAYING)] = 0,
+    workers: Annotated[int | None, option("Threads; all cores by default.", PLAYING)] = None,
+    cluster: Annotated[str | None, option("The address of a Dask scheduler.", PLAYING)] = None,
+) -> dict[str, Any]:
+    options = dict(locals())
+    return options | {"floor": floor if floor == "auto" else _listed("--floor", floor)[0]}
+
+
+def _listed(name: str, text: str) -> list[float]:
+    values = numbers(name, text)
+    if isinstance(values, dict):
+        raise InputError(f"{name} is {show(text)}, but it takes no names. Give numbers alone.")
+    return values
+
+
+def _played(function: Any, *arguments: Any, cluster: str | None, **options: Any) -> Any:
+    with ExitStack() as stack:
+        if cluster:
+            client = stack.enter_context(
+                extra("distributed", "cluster").Client(cluster, timeout=10)
+            )
+            options["executor"] = client.get_executor(pure=False, retries=3)
+        return function(*arguments, **options)
+
+
+@commands.command()
+def demo(
+    report: Annotated[Path, typer.Option(help="Where to save the report.")] = Path("report.html"),
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Compare policies on five coffee shops, and write a report."""
+    if not as_json:
+        shops = ", ".join(f"{name} {chance:.0%}" for name, chance in COFFEE_SHOPS.items())
+        print(f"Which shop is best? The chances of a good cup, hidden from the policies: {shops}.")
+        print("Regret is the good cups that a policy misses in 1,000 visits.\n", flush=True)
+    policies = ["auto", "thompson", "ucb1", "epsilon-greedy", "greedy"]
+    result = ma.simulate(ma.Bernoulli(COFFEE_SHOPS), policies, steps=1000, runs=1000, seed=seed)
+    answer(result, as_json, report)
+
+
+@commands.command()
+@with_options(problem=problem_from, options=playing)
+def simulate(
+    problem: Any,
+    options: dict[str, Any],
+    policy: Annotated[list[str] | None, option("Such as ucb1:c=2. Repeat to compare.")] = None,
+    report: Report = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare policies over many runs of a problem."""
+    binary = problem.bounds[0] >= 0 and problem.bounds[1] <= 1
+    usual = ["auto", "thompson" if binary else "gaussian-thompson", "ucb1", "epsilon-greedy"]
+    answer(_played(ma.simulate, problem, policy or usual, **options), as_json, report)
+
+
+@commands.command()
+@with_options(problem=problem_from, options=playing)
+def sweep(
+    problem: Any,
+    options: dict[str, Any],
+    policy: Annotated[str, option("Such as epsilon-greedy.")],
+    parameter: Annotated[str, option("The parameter to vary, such as epsilon.")],
+    values: Annotated[str, option("Its values, such as 0.01,0.03,0.1.")],
+    report: Report = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the best value of one parameter of a policy."""
+    tried = _listed("--values", values)
+    answer(_played(ma.sweep, problem, policy, parameter, tried, **options), as_json, report)
+
+
+@commands.command()
+@with_options(problem=problem_from)
+def trace(
+    problem: Any,
+    policy: OnePolicy = None,
+    steps: Annotated[int, typer.Option(help="Steps to show.")] = 20,
+    seed: Seed = 0,
+    report: Report = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show one run step by step: the choice, the reward, and each arm's N, Q and bonus."""
+    answer(ma.trace(problem, policy, steps, seed), as_json, report)
+
+
+@commands.command()
+def policies(as_json: AsJson = False) -> None:
+    """List the policies, their parameters and when to use each."""
+    from multiarm.policies.catalogue import catalogue, describe
+
+    listed = [describe(kind) for kind in catalogue().values()]
+    if as_json:
+        print(json.dumps(listed, indent=2))
+        return
+    for each in listed:
+        defaults = ",".join(f"{key}={value}" for key, value in each["parameters"].items())
+        typer.secho(f"{each['name']}:{defaults}".replace(" ", "").rstrip(":"), bold=True)
+        print(f"    {each['use']}")

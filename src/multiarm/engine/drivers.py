@@ -58,7 +58,7 @@ def choose_one(address: int) -> int:
         return -1
     index = frame.chosen[0]
     _expire(frame, address)
-    return index  # type: ignore[no-any-return]
+    return index
 
 
 @inlined
@@ -110,4 +110,4 @@ def score(address: int) -> bool:
     _close_others(frame, 1.0)
     sound = call(frame.kernel, address, SCORE)
     _close_others(frame, 0.0)
-    return sound != 0  # type: ignore[no-any-return]
+    return sound != 0

@@ -123,4 +123,4 @@ def kernel_address(policy: Policy, lanes: int) -> int:
                 pick=pick_by_weight if kind.shape == Shape.LOTTERY else pick_highest,
                 **{hook: inlined(getattr(kind, hook)) for hook in _HOOKS},
             )
-    return _kernels[kind, lanes].address  # type: ignore[no-any-return]
+    return _kernels[kind, lanes].address

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -99,7 +100,7 @@ class Policy:
     def __str__(self) -> str:
         """The policy as it is written on the command line."""
         changed = [
-            f"{field.name}={getattr(self, field.name)!r}".replace(" ", "")
+            re.sub(r" |\.0\b", "", f"{field.name}={getattr(self, field.name)!r}")
             for field in dataclasses.fields(self)
             if getattr(self, field.name) != field.default
         ]

@@ -38,7 +38,7 @@ class State:
         self.replace(fresh, np.zeros(shared + arms * self.arm_memory))
 
     def __getitem__(self, field: str) -> np.ndarray:
-        return self.arm_state[self.fields.index(field)]  # type: ignore[no-any-return]
+        return self.arm_state[self.fields.index(field)]
 
     def _new_arm(self) -> np.ndarray:
         others = dict(zip(self.fields, self.arm_state, strict=True))

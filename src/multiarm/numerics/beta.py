@@ -55,7 +55,7 @@ def _settle(a: float, b: float, x_a: Any, x_b: Any, u: Any, key: Key) -> float:
         if sure or math.log(1.0 - u) < (
             _log_acceptance(d_a, float64(y_a)) + _log_acceptance(d_b, float64(y_b))
         ):
-            return odds * math.exp(boost) if boost else float64(odds)  # type: ignore[no-any-return]
+            return odds * math.exp(boost) if boost else float64(odds)
         length, key = radius(mix(key + 3)), mix(key + 4)
         (x_a, x_b), u = direction(key), _chance(key)
         x_a, x_b = x_a * length, x_b * length

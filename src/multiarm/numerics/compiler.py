@@ -21,28 +21,28 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 @functools.cache
 def inlined(function: Function) -> Function:
     """Let kernels call this plain function, at no cost. Python can still call it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def reordered(function: Function) -> Function:
     """Like `inlined`, but sums may be reordered so that they vectorise."""
     fastmath = {"reassoc", "nsz"}
-    return register_jitable(forceinline=True, fastmath=fastmath, **_OPTIONS)(function)  # type: ignore[no-any-return]
+    return register_jitable(forceinline=True, fastmath=fastmath, **_OPTIONS)(function)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function for Python to call, on first use. It runs without the GIL."""
-    return _compiled(numba.njit, function, [], {}, nogil=True, **_OPTIONS)  # type: ignore[no-any-return]
+    return _compiled(numba.njit, function, [], {}, nogil=True, **_OPTIONS)
 
 
 def quick_kernel(function: Function) -> Function:
     """Like `kernel`, for calls so short that releasing the GIL would cost more."""
-    return _compiled(numba.njit, function, [], {}, **_OPTIONS)  # type: ignore[no-any-return]
+    return _compiled(numba.njit, function, [], {}, **_OPTIONS)
 
 
 def entry_point(compiled: Any, *arguments: type) -> Callable[..., Any]:
     """A kernel for fixed argument types, which halves the cost of a call."""
-    return compiled.compile(tuple(numba.typeof(kind()) for kind in arguments))  # type: ignore[no-any-return]
+    return compiled.compile(tuple(numba.typeof(kind()) for kind in arguments))
 
 
 def callback(template: Callable[[int, int], int], owner: type, **names: object) -> Any:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy import special
 
 _CELLS = 192
-_NEGLIGIBLE = 1e-9
 
 
 def chance_of_best(family: Literal["beta", "normal"], first: Any, second: Any) -> np.ndarray:
@@ -23,7 +22,7 @@ def chance_of_best(family: Literal["beta", "normal"], first: Any, second: Any) -
         shares = (a == a.max())[:, 0] * copies
     else:
         shares = _integrate(*(_beta if family == "beta" else _normal)(a, b), copies)
-    return (shares / copies / shares.sum())[inverse]  # type: ignore[no-any-return]
+    return (shares / copies / shares.sum())[inverse]
 
 
 def _beta(a: np.ndarray, b: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -53,7 +52,7 @@ def _integrate(cdf: Any, low: np.ndarray, high: np.ndarray, copies: np.ndarray) 
     rows = np.flatnonzero(high >= low.max())  # the others cannot win
 
     def log_cdfs(points: np.ndarray) -> np.ndarray:
-        return copies[rows, None] * np.log(np.maximum(cdf(points, rows), 1e-300))  # type: ignore[no-any-return]
+        return copies[rows, None] * np.log(np.maximum(cdf(points, rows), 1e-300))
 
     points = np.linspace(low.max(), high.max(), 9)
     logs = log_cdfs(points)
@@ -63,12 +62,10 @@ def _integrate(cdf: Any, low: np.ndarray, high: np.ndarray, copies: np.ndarray) 
         mass = np.diff(np.exp(total))
         excess = np.maximum(mass * _CELLS / 6, np.sqrt(np.abs(mass * np.diff(total))) * _CELLS / 4)
         pieces = np.minimum(np.ceil(excess), 6).astype(int)
-        new = [
-            np.linspace(*points[i : i + 2], pieces[i] + 1)[1:-1] for i in np.flatnonzero(pieces > 1)
-        ]
-        if not new:
+        if pieces.max() <= 1:
             break
-        added = np.concatenate(new)
+        cells, cuts = np.nonzero(np.arange(1, 6) < pieces[:, None])
+        added = points[cells] + np.diff(points)[cells] * (cuts + 1) / pieces[cells]
         points, order = np.unique(np.concatenate([points, added]), return_index=True)
         logs = np.hstack([logs, log_cdfs(added)])[:, order]
     growth = np.maximum(np.diff(logs), 0)

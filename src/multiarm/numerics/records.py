@@ -21,7 +21,11 @@ Record = Any  # a view of one item, or of the first of several, inside a kernel
 Pointer = Any
 
 if TYPE_CHECKING:
-    Floats = Singles = Integers = Indices = Keys = Any
+    Floats = Any
+    Singles = Any
+    Integers = Any
+    Indices = Any
+    Keys = Any
 else:
     Floats, Singles = types.CPointer(types.float64), types.CPointer(types.float32)
     Integers, Indices = types.CPointer(types.int64), types.CPointer(types.int32)

@@ -52,7 +52,7 @@ def run_keys(seed: int, first: int, count: int) -> np.ndarray:
     """A distinct key for each of `count` runs."""
     with np.errstate(over="ignore"):
         runs = np.arange(first, first + count, dtype=uint32)
-        return for_arm(step_key(seed, 0, RUNS), runs)  # type: ignore[no-any-return]
+        return for_arm(step_key(seed, 0, RUNS), runs)
 
 
 @inlined

@@ -54,7 +54,7 @@ _INVERSE_ROOTS = np.append(np.inf, 1 / np.sqrt(np.arange(1, 4096)))
 @inlined
 def inverse_root(count: float) -> float:
     """1 / √count for a whole number. Small ones are looked up: roots queue for one slow unit."""
-    return _INVERSE_ROOTS[np.uint32(count)] if count < 4096 else 1 / math.sqrt(count)  # type: ignore[no-any-return]
+    return _INVERSE_ROOTS[np.uint32(count)] if count < 4096 else 1 / math.sqrt(count)
 
 
 @inlined
@@ -87,7 +87,7 @@ def find_leaders(
     A tally's low half counts the items that tie, and its high half adds up their indices.
     """
     if block.lanes > 1:
-        return _find_across_lanes(block, scores, count, bars, leaders)  # type: ignore[no-any-return]
+        return _find_across_lanes(block, scores, count, bars, leaders)
     best, tally = -math.inf, 0
     for item in range(count):
         best = _larger(best, scores[item])
@@ -96,7 +96,7 @@ def find_leaders(
         tally += (item << 32) + 1 if scores[item] >= bar else 0
     tying = int32(tally)
     leaders[0] = tally >> 32 if tying == 1 else -tying
-    return tying > 1
+    return bool(tying > 1)
 
 
 @intrinsic

@@ -28,7 +28,7 @@ class Bounded(Policy):
 @inlined
 def rate(policy: Record, reward: float) -> float:
     """A reward or a mean of a Bounded policy, moved onto [0, 1]."""
-    return min(max((reward - policy.low) * policy.per_span, 0.0), 1.0)  # type: ignore[no-any-return]
+    return min(max((reward - policy.low) * policy.per_span, 0.0), 1.0)
 
 
 @inlined
@@ -36,4 +36,4 @@ def average(arm: Record, reward: float) -> float:
     """Move the arm's mean, and return what the reward adds to its sum of squared deviations."""
     surprise = reward - arm.mean
     arm.mean += surprise / arm.count
-    return surprise * (reward - arm.mean)  # type: ignore[no-any-return]
+    return surprise * (reward - arm.mean)

@@ -39,7 +39,7 @@ class UCB1(Policy):
         run.width = max(c * math.sqrt(math.log(step)), 1e-100)
 
     def score(self, run: Record, arm: Record, step: float) -> float:
-        return arm.mean + run.width * arm.rarity  # type: ignore[no-any-return]
+        return arm.mean + run.width * arm.rarity
 
     def tried(self, arm: Record) -> None:
         arm.rarity = inverse_root(arm.tries)

@@ -10,8 +10,8 @@ import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
-from multiarm.checks import InputError, show
-from multiarm.text import TextTable
+from multiarm.checks import report_path
+from multiarm.text import TextTable, printable
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
@@ -19,8 +19,7 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 # Decorate each function that draws with @styled. It leaves the user's own settings alone.
 styled = matplotlib.rc_context(
     {
-        "axes.prop_cycle": matplotlib.cycler(linestyle=["-", "--", ":"])
-        * matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": f"cycler(color={COLOURS})",
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.titlelocation": "left",
@@ -33,6 +32,12 @@ styled = matplotlib.rc_context(
         "text.parse_math": False,  # a $ in an arm's name stays a $
     }
 )
+
+
+def short(name: object, length: int = 28) -> str:
+    """A name that fits in a figure."""
+    text = printable(str(name)[: length + 1])
+    return text if len(text) <= length else text[: length - 1] + "…"
 
 
 class Picture(Figure):
@@ -63,12 +68,10 @@ def save(
     plot: Callable[[], Picture],
 ) -> Path:
     """Write a report as a page, or its figure alone, by the path's ending."""
-    path = Path(path)
+    path = report_path(path)
     form = path.suffix.lower().lstrip(".")
     if form == "html":
         path.write_text(page(title, lead, tables, [plot()]), encoding="utf-8")
-    elif form in ("png", "svg"):
-        path.write_bytes(plot().as_bytes(form))
     else:
-        raise InputError(f"Cannot save {show(path.name)}. End the name in .html, .png or .svg.")
+        path.write_bytes(plot().as_bytes(form))
     return path

@@ -15,7 +15,7 @@ from multiarm.policies.catalogue import as_policy
 from multiarm.rewards import check_range
 from multiarm.simulation.outcome import gathered
 from multiarm.simulation.problems import Problem
-from multiarm.simulation.results import Comparison, Sweep
+from multiarm.simulation.results import FEWEST_RUNS, Comparison, Sweep
 from multiarm.simulation.tasks import Plan, Task
 from multiarm.simulation.workers import cores, play_all
 from multiarm.simulation.world import world_address
@@ -25,6 +25,7 @@ MAX_CELLS = 100_000_000  # policies × runs × arms: results keep three numbers 
 MAX_LAG = 10_000_000
 MAX_POLICIES = 1_000
 MAX_LEDGER = 100_000  # looks × arms
+USUAL_WORK = 200_000_000  # runs × steps × arms, which takes a few seconds
 
 Policies = Policy | str | Iterable[Policy | str] | Mapping[str, Policy | str] | None
 
@@ -46,7 +47,8 @@ def simulate(
 ) -> Comparison:
     """Play many runs of each policy on the same random rewards.
 
-    `steps` and `runs` default to 1,000, or to what the problem's rows give. A reward arrives
+    `steps` and `runs` default to 1,000, or to what the problem's rows give; long runs
+    are fewer. A reward arrives
     `delay` steps late, and rewards are handed over every `batch` steps. `floor` is as for a
     Bandit. With `looks`, each run is checked that many times for the verdict of `analyze`.
     """
@@ -112,8 +114,11 @@ def checked_plan(
     arms, policies = len(problem.arms), list(policies)
     for policy in policies:
         check_range(policy, *problem.bounds)
-    steps = whole("steps", (problem.steps or 1000) if steps is None else steps, 1, MAX_STEPS)
-    runs = whole("runs", (problem.runs or 1000) if runs is None else runs, 1, MAX_CELLS)
+    steps = whole(
+        "steps", (problem.steps or problem.usual_steps) if steps is None else steps, 1, MAX_STEPS
+    )
+    usual_runs = problem.runs or min(max(USUAL_WORK // (steps * arms), FEWEST_RUNS), 1000)
+    runs = whole("runs", usual_runs if runs is None else runs, 1, MAX_CELLS)
     for name, asked, rows in (("steps", steps, problem.steps), ("runs", runs, problem.runs)):
         if rows is not None and asked > rows:
             raise InputError(
@@ -141,7 +146,10 @@ def _named(policies: Any) -> dict[str, Policy]:
         pairs = [(str(name), as_policy(policy)) for name, policy in policies.items()]
     else:
         several = isinstance(policies, Iterable) and not isinstance(policies, str)
-        pairs = [(str(each), each) for each in map(as_policy, policies if several else [policies])]
+        pairs = [
+            (each if isinstance(each, str) else str(as_policy(each)), as_policy(each))
+            for each in (policies if several else [policies])
+        ]
     whole("The number of policies", len(pairs), 1, MAX_POLICIES)
     if len(dict(pairs)) < len(pairs):
         raise InputError(

@@ -53,11 +53,11 @@ class Outcome:
     def wrong(self) -> np.ndarray:
         """[run], with `looks`: whether a verdict named an arm that is not the one best."""
         alone = self._best & (self._best.sum(axis=1, keepdims=True) == 1)
-        return (self.declared >= 0) & ~alone[np.arange(len(self.declared)), self.declared]  # type: ignore[no-any-return]
+        return (self.declared >= 0) & ~alone[np.arange(len(self.declared)), self.declared]
 
     @property
     def _best(self) -> np.ndarray:
-        return self.means == self.means.max(axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return self.means == self.means.max(axis=1, keepdims=True)
 
     def __repr__(self) -> str:
         return f"<{self.policy}: mean regret {self.regret.mean():.4g} in {len(self.regret):,} runs>"
@@ -77,4 +77,4 @@ def gathered(task: Task, parts: Iterable[Played]) -> Outcome:
         each[:2] /= np.diff(step, prepend=0)
     means[0] += task.centre
     joined = map(np.concatenate, zip(*by_run, strict=True))
-    return Outcome(task.policy, *joined, Curves(step, *means, *errors))  # type: ignore[call-arg]
+    return Outcome(task.policy, *joined, Curves(step, *means, *errors))  # type: ignore[call-arg, arg-type]

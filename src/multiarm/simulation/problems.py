@@ -19,6 +19,7 @@ class Problem:
 
     bounds = (-math.inf, math.inf)  # of a reward
     steps: int | None = None  # how many there can be, where that is limited
+    usual_steps = 1000
     data = np.empty((1, 0))  # [step or 1, arm]: a further number that a reward depends on
     settings: Mapping[str, float] = {}  # what `reward` reads from `self`
 
@@ -112,7 +113,7 @@ class Bernoulli(Problem):
     def divergences(self, means: np.ndarray, best: np.ndarray) -> np.ndarray:
         from scipy.special import rel_entr
 
-        return rel_entr(means, best) + rel_entr(1 - means, 1 - best)  # type: ignore[no-any-return]
+        return rel_entr(means, best) + rel_entr(1 - means, 1 - best)
 
     @classmethod
     def from_counts(
@@ -130,9 +131,11 @@ class Bernoulli(Problem):
         tried, won = (np.bincount(codes, each, len(names)) for each in (tried, won))
         if not tried.all():
             raise InputError(
-                f"The arm {show(names[tried.argmin()])} has no trials, so it has no rate. Remove it."
+                f"The arm {show(names[tried.argmin()])} has no trials, so no rate. Remove its row."
             )
-        return cls(dict(zip(names, won / tried, strict=True)))
+        problem = cls(dict(zip(names, won / tried, strict=True)))
+        problem.usual_steps = int(np.clip(tried.sum(), 1000, 20_000))
+        return problem
 
 
 class Gaussian(Problem):
@@ -212,8 +215,8 @@ class RewardTable(Problem):
         else:
             from multiarm.tables import Table
 
-            names, rows = Table(table).matrix()
-            names = arm_names(names)
+            columns, rows = Table(table).matrix()
+            names = arm_names(columns)
         means = rows.mean(axis=0)
         super().__init__(means if names is None else dict(zip(names, means, strict=True)))
         self.data, self.steps = np.ascontiguousarray(rows, float), len(rows)

@@ -16,6 +16,10 @@ from multiarm.simulation.problems import Problem
 from multiarm.simulation.tasks import Plan
 from multiarm.text import TextTable, digits
 
+LEAD = (
+    "Regret is the expected reward that a policy lost against always playing the best arm. "
+    "Every policy met the same luck. Bands hold 95% intervals of the mean."
+)
 FEWEST_RUNS = 10  # regret is skewed, so fewer runs than this settle nothing
 
 
@@ -85,7 +89,7 @@ class Comparison(Mapping[str, Outcome]):
         gaps, divergences = means.max() - means[:1], problem.divergences(means[:1], means.max())
         if divergences is None:
             return None
-        return (gaps[gaps > 0] / divergences[gaps > 0]).sum() * np.log(self.plan.points)  # type: ignore[no-any-return]
+        return (gaps[gaps > 0] / divergences[gaps > 0]).sum() * np.log(self.plan.points)
 
     @property
     def setting(self) -> str:
@@ -122,7 +126,10 @@ class Comparison(Mapping[str, Outcome]):
                 median = f"{stops['median_step']:,.0f}" if stops["median_step"] else "-"
                 row += [f"{stops['share']:.1%}", median, f"{stops['wrong']:.1%}"]
             rows.append([str(cell) for cell in row])
-        return TextTable(header, rows, [self.verdict, f"{self.setting} ± gives 95% intervals."])
+        notes = [self.verdict, f"{self.setting} ± gives 95% intervals."]
+        if self.plan.steps < 3 * len(self.problem.arms):
+            notes.append("There are under 3 steps for each arm, so most go to trying new arms.")
+        return TextTable(header, rows, notes)
 
     def _stops(self, outcome: Outcome) -> dict[str, Any] | None:
         if not self.plan.looks:
@@ -167,7 +174,7 @@ class Comparison(Mapping[str, Outcome]):
         """Write a self-contained .html report, or the figure as .png or .svg."""
         from multiarm.reports.pages import save
 
-        return save(path, "Policies compared", self.setting, [self.summary()], self.plot)
+        return save(path, "Policies compared", LEAD, [self.summary()], self.plot)
 
     def __repr__(self) -> str:
         return repr(self.summary())

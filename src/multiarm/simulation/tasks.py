@@ -128,4 +128,4 @@ class Task:
         )
         if not play(job.address):
             raise nan_score(self.policy)
-        return job.arrays  # type: ignore[no-any-return]
+        return job.arrays

@@ -63,4 +63,4 @@ def world_address(problem: Problem, lanes: int) -> int:
                 HAS_DATA=problem.data.size > 0,
                 reward=inlined(kind.reward),
             )
-    return _kernels[kind, lanes, drifts].address  # type: ignore[no-any-return]
+    return _kernels[kind, lanes, drifts].address

@@ -1,0 +1,96 @@
+"""One run, step by step, for learners."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from multiarm.bandit import Bandit
+from multiarm.checks import Arm, whole
+from multiarm.engine.policy import Policy, Shape
+from multiarm.policies.catalogue import as_policy
+from multiarm.simulation.compare import checked_plan
+from multiarm.simulation.problems import Problem
+from multiarm.simulation.tasks import Task
+from multiarm.text import TextTable, digits
+
+MAX_STEPS, MAX_ARMS = 10_000, 100
+
+
+@dataclass(frozen=True)
+class Step:
+    """A choice, and what the policy knew of each arm when it made it."""
+
+    step: int
+    move: str  # "exploit" for a tried arm with the highest estimate, else "explore"
+    arm: Arm
+    reward: float
+    counts: list[int]
+    values: list[float]
+    bonuses: list[float | None] | None  # score less estimate; None for an arm that must be tried
+    probabilities: list[float] | None  # in place of bonuses, for a policy that draws
+
+
+@dataclass(frozen=True, repr=False)
+class Trace:
+    steps: list[Step]
+    bandit: Bandit  # as it stands after the last step
+
+    def table(self) -> TextTable:
+        last = "bonus" if self.bandit.policy.shape == Shape.INDEX else "chance"
+        header = ["t", "move", "arm", "reward"]
+        header += [each for arm in self.bandit.arms for each in (f"{arm}: N", "Q", last)]
+        rows = []
+        for step in self.steps:
+            row = [str(step.step), step.move, str(step.arm), digits(step.reward, 3)]
+            extras = step.bonuses or step.probabilities or []
+            for count, value, extra in zip(step.counts, step.values, extras, strict=True):
+                row += [str(count), f"{value:.2f}", "inf" if extra is None else f"{extra:.2f}"]
+            rows.append(row)
+        note = (
+            f"Policy: {self.bandit.policy}. N, Q and {last} are as they stood before each choice. "
+            "To exploit is to take a tried arm with the highest Q."
+        )
+        return TextTable(header, rows, [note])
+
+    def to_dict(self) -> dict[str, Any]:
+        steps = [dataclasses.asdict(step) for step in self.steps]
+        return {"policy": str(self.bandit.policy), "arms": self.bandit.arms, "steps": steps}
+
+    def save(self, path: Any) -> Any:
+        """Write the steps and the last estimates as .html, or the figure as .png or .svg."""
+        from multiarm.reports.pages import save
+
+        return save(path, "One run, step by step", "", [self.table()], self.bandit.plot)
+
+    def __repr__(self) -> str:
+        return repr(self.table())
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+
+def trace(
+    problem: Problem, policy: Policy | str | None = None, steps: int = 20, seed: int = 0
+) -> Trace:
+    """Run 0 of `simulate`, played again by a Bandit that shows what it knew at each step."""
+    policy = as_policy(policy)
+    plan = checked_plan(problem, [policy], whole("steps", steps, 1, MAX_STEPS), 1, seed)
+    whole("The number of arms to trace", len(problem.arms), 1, MAX_ARMS)
+    plan = dataclasses.replace(plan, looks=plan.steps)  # so the ledger holds each reward
+    ledger = Task(policy, problem.for_runs(plan.seed, 0, 1), plan, 0, 1, 0.0).play()["ledger"]
+    bandit, record = Bandit(problem.arms, policy, plan.seed), []
+    for number, reward in enumerate(ledger[0, :, :, 1].sum(axis=1).tolist(), 1):
+        counts, values = bandit.counts, bandit.values
+        bonuses = chances = None
+        if policy.shape == Shape.INDEX:
+            scores = bandit.scores().items()
+            bonuses = [each - values[arm] if math.isfinite(each) else None for arm, each in scores]
+        else:
+            chances = list(bandit.probabilities().values())
+        arm = bandit.choose()
+        move = "exploit" if counts[arm] and values[arm] == max(values.values()) else "explore"
+        known = list(counts.values()), list(values.values()), bonuses, chances
+        record.append(Step(number, move, arm, reward, *known))
+        bandit.update(arm, reward)
+    return Trace(record, bandit)
