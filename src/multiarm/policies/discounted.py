@@ -1,0 +1,90 @@
+"""Two rules that forget: with each reward, every earlier one loses a share of its weight."""
+
+import math
+from dataclasses import dataclass
+
+from multiarm.checks import number
+from multiarm.engine.policy import Shape
+from multiarm.numerics.records import Record
+from multiarm.policies.common import Bounded, rate
+from multiarm.policies.scales import BoundedOrNormal, estimate
+
+
+def _learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
+    """New rewards weigh ever more, so only one arm changes. Its N is `arm.weight * run.fade`."""
+    fade = run.fade * self.discount
+    if fade < 1e-50:
+        for index in range(len(arms)):
+            arms[index].weight *= fade
+        fade = 1.0
+    arm.weight += 1 / fade
+    arm.mean += (reward - arm.mean) / (arm.weight * fade)
+    run.fade, run.recent = fade, arm.mean
+
+
+@dataclass(frozen=True)
+class DiscountedUCB(BoundedOrNormal):
+    """Play each arm once, then the highest Q + σ·√(2 ln n / N), on discounted rewards.
+
+    A reward that came k rewards ago has the weight discountᵏ in Q and in N, so the memory is
+    about 1 / (1 − discount) rewards long. n is t, discounted alike. σ is `noise`, or half the
+    width of `bounds`. Source: Garivier and Moulines (2011), with their ξ = ⅛.
+
+    >>> bandit = ma.Bandit(["a", "b"], ma.DiscountedUCB(discount=0.5))
+    >>> bandit.update_many(["a", "a"], [0, 1])
+    >>> round(bandit.values["a"], 4)
+    0.6667
+    """
+
+    discount: float = 0.999
+
+    name = "discounted-ucb"
+    use = "For rewards that change: an optimist that forgets, and so looks at old losers again."
+    arm_state = {"weight": 0.0}
+    run_state = {"fade": 1.0, "recent": 0.0, "width": 0.0}
+    learn = _learn
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.store(discount=number("discount", self.discount, 0.01, 1))
+
+    def prepare(self: Record, run: Record, arms: Record, step: float) -> None:
+        discount = self.discount
+        steps = (1 - discount**step) / (1 - discount) if discount < 1 else step
+        run.width = self.sd * math.sqrt(2 * max(math.log(steps), 1e-100))
+
+    def score(self, run: Record, arm: Record, step: float) -> float:
+        tries = arm.weight * run.fade + (arm.tries - arm.count)
+        return estimate(run, arm) + run.width / math.sqrt(tries)  # type: ignore[no-any-return]
+
+
+@dataclass(frozen=True)
+class DiscountedThompson(Bounded):
+    """Draw from Beta(1 + successes, 1 + failures), both discounted, and play the highest.
+
+    A reward that came k rewards ago has the weight discountᵏ, so the memory is about
+    1 / (1 − discount) rewards long. Source: Raj and Kalyani (2017).
+
+    >>> bandit = ma.Bandit(["a", "b"], ma.DiscountedThompson(discount=0.9))
+    >>> bandit.update_many(["a"] * 500 + ["b"] * 100, [1] * 500 + [0.5] * 100)
+    >>> round(bandit.probabilities()["a"], 2)
+    0.5
+    """
+
+    discount: float = 0.999
+
+    name = "discounted-thompson"
+    use = "For click rates that change: Thompson sampling that forgets."
+    shape = Shape.BETA
+    arm_state = {"weight": 0.0}
+    run_state = {"fade": 1.0, "recent": 0.0}
+    learn = _learn
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.store(discount=number("discount", self.discount, 0.01, 1))
+
+    def score(self, run: Record, arm: Record, step: float) -> tuple[float, float]:
+        count = arm.weight * run.fade
+        successes = rate(self, arm.mean) * count
+        return 1 + successes, 1 + (count - successes)

@@ -1,0 +1,38 @@
+import math
+from dataclasses import dataclass
+
+from multiarm.checks import whole
+from multiarm.engine.policy import Policy
+from multiarm.numerics.records import Record
+
+
+@dataclass(frozen=True)
+class ExploreThenCommit(Policy):
+    """Play every arm `pulls` times, in random order, then always the one that did best in those.
+
+    Later rewards move the estimates but not the choice, so a wrong commitment lasts.
+    Source: Lattimore and Szepesvári, Bandit Algorithms, chapter 6.
+
+    >>> bandit = ma.Bandit(["a", "b"], ma.ExploreThenCommit(pulls=1))
+    >>> bandit.update_many(["a", "b", "b"], [1, 2, -50])
+    >>> bandit.choose()
+    'b'
+    """
+
+    pulls: int = 100
+
+    name = "explore-then-commit"
+    use = "A baseline: an A/B/n test of fixed size, after which the winner gets everything."
+    arm_state = {"trial": -math.inf}  # the mean of the first `pulls` rewards
+
+    def __post_init__(self) -> None:
+        self.store(pulls=whole("pulls", self.pulls, 1, 10**15))
+
+    def score(self, run: Record, arm: Record, step: float) -> float:
+        trial: float = arm.trial
+        return math.inf if arm.tries < self.pulls else trial
+
+    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
+        arm.mean += (reward - arm.mean) / arm.count
+        if arm.count <= self.pulls:
+            arm.trial = arm.mean

@@ -1,0 +1,46 @@
+import math
+from dataclasses import dataclass
+
+from multiarm.numerics.records import Record
+from multiarm.policies.scales import BoundedOrNormal, checked_horizon, estimate
+
+
+@dataclass(frozen=True)
+class MOSS(BoundedOrNormal):
+    """Play each arm once, then the highest Q + √(v·max(ln(T / (K·N)), 0) / N), among K arms.
+
+    T is the `horizon`, or t without one or past it. v is the squared width of `bounds`, as in
+    Audibert and Bubeck (2009), or 2·noise² for normal rewards.
+
+    >>> bandit = ma.Bandit(["a", "b"], ma.MOSS(horizon=100))
+    >>> bandit.update_many(["a", "a", "b"], [1, 0, 0])
+    >>> round(bandit.scores()["a"], 4)
+    1.7686
+    """
+
+    horizon: int | None = None
+
+    name = "moss"
+    use = "The optimist with the best worst case; suits many arms that are nearly equal."
+    arm_state = {"log_tries": -math.inf, "width": 1.0}  # ln N and v / N
+    run_state = {"recent": 0.0, "level": 0.0}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.store(horizon=checked_horizon(self.horizon))
+
+    def settings(self) -> dict[str, float]:
+        settings = super().settings()
+        return {**settings, "variance": settings["sd"] ** 2 * (4 if self.noise is None else 2)}
+
+    def prepare(self: Record, run: Record, arms: Record, step: float) -> None:
+        eligible = float(len(arms))
+        for index in range(len(arms) if arms.lanes == 1 else 0):  # only one lane closes arms
+            eligible -= arms[index].closed
+        run.level = math.log((self.horizon if self.horizon > step else step) / eligible)
+
+    def score(self, run: Record, arm: Record, step: float) -> float:
+        return estimate(run, arm) + math.sqrt(arm.width * max(run.level - arm.log_tries, 0.0))
+
+    def tried(self: Record, arm: Record) -> None:
+        arm.log_tries, arm.width = math.log(arm.tries), self.variance / arm.tries

@@ -1,0 +1,62 @@
+"""What rules share that take either bounded rewards or normal ones."""
+
+from dataclasses import dataclass, field
+from math import inf
+
+from multiarm.checks import InputError, number, show, whole
+from multiarm.numerics.compiler import inlined
+from multiarm.numerics.records import Record
+from multiarm.policies.common import Bounded
+
+
+@dataclass(frozen=True)
+class BoundedOrNormal(Bounded):
+    """A rule for rewards in `bounds` or, given their standard deviation `noise`, of any size.
+
+    Hooks read `self.sd`: the noise, or else the most that the bounds allow.
+    """
+
+    noise: float | None = field(default=None, kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.noise is not None:
+            self.store(noise=number("noise", self.noise, 1e-50))
+            if self.bounds != (0, 1):
+                raise InputError(
+                    f"bounds is {show(self.bounds)} and noise is {self.noise:g}, but rewards are "
+                    "taken to be either bounded or normal. Give one of the two."
+                )
+
+    def reward_range(self) -> tuple[float, float]:
+        return self.bounds if self.noise is None else (-inf, inf)
+
+    def settings(self) -> dict[str, float]:
+        low, high = self.bounds
+        return {**super().settings(), "sd": self.noise or (high - low) / 2}
+
+    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
+        note_reward(run, arm, reward)
+
+
+def checked_horizon(horizon: object) -> int | None:
+    return None if horizon is None else whole("horizon", horizon, 1, 10**15)
+
+
+@inlined
+def note_reward(run: Record, arm: Record, reward: float) -> None:
+    """Move the arm's mean, and keep it in `run.recent` for `estimate`."""
+    run.recent = arm.mean = arm.mean + (reward - arm.mean) / arm.count
+
+
+@inlined
+def estimate(run: Record, arm: Record) -> float:
+    """The arm's mean. One that awaits its first reward is taken to be like the last that paid."""
+    mean, recent = arm.mean, run.recent
+    return mean if arm.count else recent  # type: ignore[no-any-return]
+
+
+@inlined
+def as_reward(policy: Record, rate: float) -> float:
+    """A number on [0, 1], moved back onto the bounds."""
+    return policy.low + rate * (1 / policy.per_span)  # type: ignore[no-any-return]
