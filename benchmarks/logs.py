@@ -107,8 +107,8 @@ def on_a_file(size):
         path = Path(folder) / "log.csv"
         duckdb.sql("SET enable_progress_bar = false")
         duckdb.sql(
-            "COPY (SELECT 'arm ' || hash(range) % 5 AS arm, (hash(-range) % 11 = 0)::INT AS reward, "
-            f"0.2 AS chance FROM range({size})) TO '{path}'"
+            "COPY (SELECT 'arm ' || hash(range) % 5 AS arm, "
+            f"(hash(-range) % 11 = 0)::INT AS reward, 0.2 AS chance FROM range({size})) TO '{path}'"
         )
         commands = [[sys.executable, "-c", FILE_JOB.format(job), path] for job in jobs.values()]
         found = np.array([subprocess.check_output(each).split() for each in commands], float)

@@ -106,6 +106,14 @@ def test_a_sorted_log_is_not_fooled(arms, key):
     assert all(arm.low < 0.25 < arm.high for arm in report.arms.values())
 
 
+def test_a_file_that_begins_with_a_fixed_split_still_gets_its_strata(tmp_path):
+    log = shifting_log(3, 42_000)
+    log["arm"] = [" " * (row % 2) + str(arm) for row, arm in enumerate(log["arm"])]
+    report = ma.analyze(write(tmp_path / "a.csv", log))
+    assert "stretches" in repr(report)
+    assert_same(report, ma.analyze(log))
+
+
 def test_two_arms_of_a_larger_test_are_not_fooled():
     chances = phases(40_000, [0.5, 0.1, 0.4], [0.1, 0.5, 0.4])
     log = draw_logs(np.random.default_rng(0), 1, chances, phases(40_000, [0.1] * 3, [0.4] * 3))

@@ -4,6 +4,8 @@ Files go through SQL, so that their size does not matter. Arrays already in memo
 NumPy, which is done before a database has opened.
 """
 
+import math
+import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,8 +16,9 @@ from multiarm.logs.log import Log, no_rows
 from multiarm.numerics.evidence import LEAST_PROBABILITY, SUMS
 
 MAX_TRIALS = 1e15
+_CELL = re.compile(r"\b[ct]\d+\b")  # how a table's SQL refers to a column
 # Columns with an entry for each cell: its keys (group, stratum, arm, why it is left out), the
-# number of table lines in it, its least and most reward, and the SUMS.
+# number of table lines in it, its least and most reward, and the SUMS. Keys may repeat.
 Cells = dict[str, np.ndarray]
 Split = Literal["periods", "odds", "order"]
 
@@ -27,15 +30,15 @@ class Adder:
     periods: list[str]
     by: str | None
 
-    def early_arms(self) -> int:
-        """How many arms the log begins with."""
-        table = self.log.table
-        if self.log.in_memory:
-            return int(np.unique(table.labels(self.log.arm)[1][: strata.EARLY_ROWS]).size)
-        early = f"SELECT {table.text_sql(self.log.arm)} FROM rows LIMIT {strata.EARLY_ROWS}"
-        return int(
-            table.query(f"SELECT count(*) AS n FROM (SELECT DISTINCT * FROM ({early}))")["n"][0]
-        )
+    def beginning(self) -> tuple[int, bool]:
+        """How many arms the log begins with, and whether a file begins with a fixed split."""
+        log, table = self.log, self.log.table
+        if log.in_memory:
+            return np.unique(table.labels(log.arm)[1][: strata.EARLY_ROWS]).size, False
+        cells = {"arm": table.text_sql(log.arm), "p": table.text_sql(str(log.probability))}
+        early = f"SELECT {_named(cells)} FROM rows LIMIT {strata.EARLY_ROWS}"
+        arms = table.query(f"SELECT min(p) = max(p) AS fixed FROM ({early}) GROUP BY arm")["fixed"]
+        return len(arms), bool(np.ma.filled(arms, False).all())
 
     def cells(self, split: Split, arms: int = 0) -> Cells:
         quick = self.log.in_memory and not self.log.is_export
@@ -70,8 +73,8 @@ class Adder:
 
         shape = [len(labels) for labels, _ in keys.values()]
         cell = np.ravel_multi_index([codes for _, codes in keys.values()], shape)
-        places = np.arange(min(np.prod(shape), size))
-        if np.prod(shape) > size:
+        places = np.arange(min(math.prod(shape), size))
+        if math.prod(shape) > size:
             places, cell = np.unique(cell, return_inverse=True)
         cells = {"lines": np.bincount(cell, minlength=len(places))}
         for (key, (labels, _)), codes in zip(
@@ -92,15 +95,19 @@ class Adder:
 
     def _in_sql(self, split: Split, arms: int) -> Cells:
         log, table = self.log, self.log.table
-        keys, counted = {"arm": table.label_sql(log.arm)}, "true"
+        labels = {"arm": table.label_sql(log.arm)}
+        if self.by:
+            labels["group"] = table.label_sql(self.by)
+        if self.periods:
+            labels["stratum"] = " || chr(31) || ".join(map(table.label_sql, self.periods))
+        # Rows are grouped by their cells as written, so that each name is trimmed only once.
+        named = [log.arm, *self.periods, *([self.by] if self.by else [])]
+        keys = {cell: cell for cell in (_CELL.findall(table.text_sql(each))[0] for each in named)}
+        cells_as_written, counted = list(keys), "true"
         if log.is_export:
             keys["why"] = log.left_out_sql()
             counted = f"{keys['why']} = 0"
-        if self.by:
-            keys["group"] = table.label_sql(self.by)
-        if self.periods:
-            keys["stratum"] = " || chr(31) || ".join(map(table.label_sql, self.periods))
-        elif split == "order":
+        if split == "order":
             keys["stratum"] = strata.stretches_sql(arms)
         read = {
             "r": table.number_sql(log.reward, *(() if self.trials else log.limits), when=counted)
@@ -127,8 +134,9 @@ class Adder:
             derived["stratum"] = strata.odds_sql("p")
         grouped = ", ".join(f'"{key}"' for key in [*keys, *derived] if key != "w")
         cells = table.query(
-            f"SELECT {grouped}, {_named(added)} FROM (SELECT *, {_named(derived)} FROM "
-            f"(SELECT {_named(keys | read)} FROM rows)) GROUP BY {grouped}"
+            f"SELECT {_named(labels)}, * EXCLUDE ({', '.join(cells_as_written)}) FROM "
+            f"(SELECT {grouped}, {_named(added)} FROM (SELECT *, {_named(derived)} FROM "
+            f"(SELECT {_named(keys | read)} FROM rows)) GROUP BY {grouped})"
         )
         cells = {name: np.ma.filled(column, 0) for name, column in cells.items()}
         if not len(cells["arm"]):

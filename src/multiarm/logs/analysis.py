@@ -56,11 +56,9 @@ class Analyses(ByName[Analysis]):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.pages import save
+        from multiarm.reports.logs import save
 
-        return save(
-            path, "Which tests were won?", self.verdict, [self.summary(len(self))], self.plot
-        )
+        return save(path, "Which tests were won?", self.summary(len(self)), self.plot)
 
 
 def analyze(

@@ -83,7 +83,7 @@ def estimates(
     def mean_of(terms: Floats) -> Estimate:
         mean = terms.mean()
         terms -= mean
-        return around(mean, terms @ terms, size)
+        return around(mean, float(terms @ terms), size)
 
     normalised = (weight @ reward) / total
     terms = np.subtract(reward, normalised)

@@ -78,9 +78,9 @@ class Evaluation(Mapping[str, Estimate]):
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.pages import save
+        from multiarm.reports.logs import save
 
-        return save(path, "What would the target earn?", self.verdict, [self.summary()], self.plot)
+        return save(path, "What would the target earn?", self.summary(), self.plot)
 
 
 def evaluate(

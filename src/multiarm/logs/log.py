@@ -55,8 +55,10 @@ class Log:
         self.in_memory = not isinstance(table, str | os.PathLike | Table)
         self.is_export = all(column in self.table for column in EXPORT_COLUMNS)
         if self.is_export and "id" in self.table:  # its arms may well be "a", "A" and "total"
-            exact = {name: reading.get(name) or "keep" for name in ("case", "totals")}
-            self.table = Table(table, **reading | exact)
+            exact: dict[str, Any] = {
+                name: reading.get(name) or "keep" for name in ("case", "totals")
+            }
+            self.table = Table(table, **{**reading, **exact})
         self.arm, self.reward = self.table.find(arm), self.table.find(reward)
         if probability is None or probability is True:
             probability = "probability" if probability or "probability" in self.table else False

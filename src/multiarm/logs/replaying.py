@@ -80,9 +80,9 @@ class Replay:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.pages import save
+        from multiarm.reports.logs import save
 
-        return save(path, "A policy replayed on a log", self.verdict, [self.summary()], self.plot)
+        return save(path, "A policy replayed on a log", self.summary(), self.plot)
 
 
 def _evened(rows: Rows, seed: int) -> np.ndarray:

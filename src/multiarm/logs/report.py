@@ -101,7 +101,10 @@ class Analysis:
         ]
         level = f"{100 * self.confidence:g}% interval"
         header = ["arm", "count", "mean", "estimate", level, "best", "lift", "lift's interval"]
-        key = "Lift is over the leader, or for the leader over the runner-up."
+        key = (
+            "Best is the chance of being best, and no reason to stop. Lift is over the leader, "
+            "or for the leader over the runner-up."
+        )
         hidden = len(self.arms) - most
         rest = [f"{hidden:,} more arms are in .arms and in the JSON."] if hidden > 0 else []
         return TextTable(header, rows, [self.verdict, *self.notes, key, *rest])
@@ -123,9 +126,9 @@ class Analysis:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.pages import save
+        from multiarm.reports.logs import save
 
-        return save(path, "Which arm is best?", self.verdict, [self.summary(1000)], self.plot)
+        return save(path, "Which arm is best?", self.summary(1000), self.plot)
 
 
 def confidence_level(confidence: object) -> float:
@@ -169,10 +172,10 @@ def report_from_sums(
     lifts = [found.lift, found.lift_low, found.lift_high]
     results = map(ArmResult, *(a.tolist() for a in numbers), rivals, *(a.tolist() for a in lifts))
 
-    leader = arms[found.leader] if able.any() else None
+    leader = arms[int(found.leader)] if able.any() else None
     more = _more_rows(found, count.sum())
     counted = {status: int((left_out or {}).get(status, 0)) for status in WHY_LEFT_OUT}
-    said = [*left_out_notes(counted), _assumption(weighted, strata), *_absences(arms, sums)]
+    said = [*left_out_notes(counted), _assumption(bool(weighted), strata), *_absences(arms, sums)]
     if binary and not bounds:
         said.append("Rewards are taken to be 0 or 1; give bounds if a larger one is possible.")
     elif not bounds:
@@ -226,7 +229,7 @@ def _verdict(
     more: int | None,
     confidence: float,
 ) -> str:
-    leader = show(arms[found.leader])
+    leader = show(arms[int(found.leader)])
     if found.decided:
         return (
             f"{leader} wins, with {100 * confidence:g}% confidence however often you have "

@@ -60,6 +60,12 @@ def by_order(sums: Floats, least: Floats, most: Floats) -> list[Floats]:
     return [np.add.reduceat(sums, each) for each in starts]
 
 
+def is_fixed(sums: Floats) -> bool:
+    """Whether each arm had one probability throughout, so that strata have nothing to add."""
+    whole = sums.sum(0, keepdims=True)
+    return bool(np.allclose(effective_rows(whole), whole[..., 0], rtol=0.01))
+
+
 def _information(sums: Floats) -> float:
     """The typical effective rows in comparing an arm with the best-measured one."""
     rows = effective_rows(sums)

@@ -43,8 +43,9 @@ def tallies(log: Log, trials: str | None, period: str | None, by: str | None) ->
     if periods or not log.probability:
         found = scan("periods")
     else:
-        arms = adder.early_arms()
-        if arms <= 2 or trials:
+        # Numbering a file's rows takes one thread, so do without their order where it can't help.
+        arms, fixed = adder.beginning()
+        if arms <= 2 or fixed or trials:
             found = scan("odds")
         if not found or None in found.values():
             found = {name: found.get(name) or each for name, each in scan("order", arms).items()}
@@ -83,7 +84,7 @@ def _tally(arms: list[str], cells: Cells, split: Split, counts: bool) -> Tally |
             f"at most {MAX_CELLS:,}. Use longer periods, such as days."
         )
     sums = np.zeros((len(labels), len(arms), len(SUMS)))
-    sums[stratum, cells["arm"]] = cells["sums"]
+    np.add.at(sums, (stratum, cells["arm"]), cells["sums"])
     if not len(labels):
         return Tally(arms, sums, (0.0, 1.0), left_out)
 
@@ -94,7 +95,7 @@ def _tally(arms: list[str], cells: Cells, split: Split, counts: bool) -> Tally |
         sums = strata.most_telling(sums, strata.by_order(sums, least, most))
     elif split == "odds":
         by_odds = strata.by_odds(sums, labels) if len(arms) == 2 else None
-        if by_odds is None and not counts:
+        if by_odds is None and not counts and not strata.is_fixed(sums):
             return None
         sums = strata.most_telling(sums, [] if by_odds is None else [by_odds])
     return Tally(arms, sums, (float(cells["least"].min()), float(cells["most"].max())), left_out)

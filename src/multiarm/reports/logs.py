@@ -1,6 +1,9 @@
 """Figures for conclusions from logs."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,8 +12,9 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from multiarm.logs.evaluation import METHODS, Evaluation
 from multiarm.logs.report import Analysis
+from multiarm.reports import pages
 from multiarm.reports.pages import COLOURS, Picture, styled
-from multiarm.text import printable
+from multiarm.text import TextTable, printable
 
 if TYPE_CHECKING:
     from multiarm.logs.analysis import Analyses
@@ -18,6 +22,14 @@ if TYPE_CHECKING:
 
 BLUE, GREEN, GREY = COLOURS[0], COLOURS[2], COLOURS[7]
 MOST_ARMS = 25
+
+
+def save(
+    path: str | os.PathLike[str], title: str, summary: TextTable, plot: Callable[[], Picture]
+) -> Path:
+    """A summary's first note is its verdict, which leads the page."""
+    verdict, *notes = summary.notes
+    return pages.save(path, title, verdict, [replace(summary, notes=notes)], plot)
 
 
 def _intervals(
@@ -60,8 +72,8 @@ def plot_analysis(report: Analysis) -> Picture:
 
     best = np.nan_to_num([arm.probability_best for arm in arms])
     bars = chances.barh(range(len(arms)), best, 0.55, color=colours)
-    chances.bar_label(bars, [f"{each:.0%}" for each in best], padding=3)
-    chances.set(title="Chance of being best", xlabel="not a reason to stop", xlim=(0, 1.2))
+    chances.bar_label(bars, [f"{each:.1%}" for each in best], padding=3)
+    chances.set(title="Chance of being best", xlabel="not a reason to stop", xlim=(0, 1.3))
     chances.set_xticks([0, 0.5, 1])
     chances.xaxis.set_major_formatter(PercentFormatter(1))
     chances.grid(axis="y", visible=False)
