@@ -1,0 +1,1 @@
+"""Decisions and rewards that survive a crash."""

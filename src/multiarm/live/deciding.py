@@ -1,0 +1,126 @@
+"""From requests to recorded decisions: retries and returning units first, then fresh draws."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from multiarm.checks import Arm, InputError, show
+from multiarm.live.errors import Conflict
+from multiarm.live.inputs import checked_text, context_json
+from multiarm.live.ledger import Ledger, Stored
+
+if TYPE_CHECKING:
+    from multiarm.live.learner import Learner
+
+HELD = "held"  # the stratum of traffic that all got one arm
+
+
+class Decision(NamedTuple):
+    id: str
+    arm: Arm
+    probability: float
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+class Ask(NamedTuple):
+    """One request for a decision. Make it with `ask`."""
+
+    unit: str | None = None
+    id: str | None = None
+    among: Iterable[Arm] | None = None
+    context: str | None = None  # as JSON
+
+
+def ask(unit: Any = None, id: Any = None, among: Any = None, context: Any = None) -> Ask:
+    return Ask(
+        None if unit is None else checked_text("unit", unit),
+        None if id is None else checked_text("id", id),
+        among,
+        None if context is None else context_json(context),
+    )
+
+
+class Desk:
+    """Answers the requests of one transaction, and then writes what is new."""
+
+    def __init__(self, ledger: Ledger, learner: "Learner", asks: Sequence[Ask]) -> None:
+        self.ledger, self.learner = ledger, learner
+        ids = {each.id for each in asks if each.id is not None}
+        units = {each.unit for each in asks if each.unit is not None}
+        self._by_id = ledger.by_id(ids) if ids else {}
+        self._by_unit = ledger.by_unit(units) if units else {}
+        self._randomness = os.urandom(8 * len(asks)).hex()
+        self._everyone = ledger.settings.eligible(None)
+        self._decisions: list[tuple[Any, ...]] = []
+        self._aliases: list[tuple[Any, ...]] = []
+
+    def answer(self, request: Ask) -> Decision:
+        """An InputError leaves everything as it was, so that other requests can go on."""
+        unit, id, among, context = request
+        head, settings = self.ledger.head, self.ledger.settings
+        if id in self._by_id:
+            return self._retried(self._by_id[id], request)
+        if (context is not None) != settings.contextual:
+            raise _context_error(settings.policy, settings.contextual)
+        eligible = self._everyone if among is None else settings.eligible(among)
+        if unit in self._by_unit:
+            for earlier in self._by_unit[unit]:
+                # What a unit got during a pause was not drawn, so it does not outlast the pause.
+                if earlier.arm in eligible and (
+                    earlier.stratum != HELD or settings.held is not None
+                ):
+                    return self._returning(earlier, id)
+
+        arm, probability, stratum = self.learner.draw(eligible, context)
+        number, start = head.decided, 16 * len(self._decisions)
+        # Made ids rise, so their index only grows at its end, and cannot be guessed.
+        name = id or f"d{number:09x}{self._randomness[start : start + 16]}"
+        row = (number, name, unit, arm, probability, stratum, head.clock)
+        self._decisions.append((*row, head.key, head.learned, context))
+        head.decided += 1
+        if id is not None:
+            self._by_id[id] = Stored(*row, None)
+        if unit is not None:
+            self._by_unit.setdefault(unit, []).append(Stored(*row, None))
+        return Decision(name, settings.arms[arm], probability)
+
+    def _retried(self, earlier: Stored, request: Ask) -> Decision:
+        if request.unit is not None and request.unit != earlier.unit:
+            raise Conflict(
+                f"The id {show(request.id)} was used before, but not for the unit "
+                f"{show(request.unit)}. Give each decision an id of its own."
+            )
+        return self._returning(earlier, None)
+
+    def _returning(self, earlier: Stored, alias: str | None) -> Decision:
+        if alias is not None:  # the caller may well send the reward under its own id
+            self._by_id[alias] = earlier
+            self._aliases.append((self.ledger.head.key, alias, earlier.number))
+        return Decision(earlier.id, self.ledger.settings.arms[earlier.arm], earlier.probability)
+
+    def write(self) -> None:
+        run_many = self.ledger.database.run_many
+        if self._decisions:
+            run_many(
+                "INSERT INTO decisions (number, id, unit, arm, probability, stratum, time, "
+                "experiment, learned, context) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                self._decisions,
+            )
+        if self._aliases:
+            run_many(
+                "INSERT INTO aliases (experiment, alias, number) VALUES (?, ?, ?)", self._aliases
+            )
+
+
+def _context_error(policy: str, needed: bool) -> InputError:
+    if needed:
+        return InputError(
+            f"The policy {policy} chooses by context, but none was given. "
+            "Pass a list of numbers, or a dict of numbers and strings."
+        )
+    return InputError(
+        f"A context was given, but the policy {policy} would ignore it. Leave it out, or create "
+        "an experiment with the policy contextual."
+    )

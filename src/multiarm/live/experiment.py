@@ -1,0 +1,264 @@
+"""A live experiment. Whatever one of its calls returns is already on disk."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from multiarm.checks import Arm, InputError, show, whole
+from multiarm.live import history
+from multiarm.live.deciding import Ask, Decision, Desk, ask
+from multiarm.live.inputs import MAX_BATCH, checked_arms, listed
+from multiarm.live.ledger import Head, Ledger
+from multiarm.live.rewarding import Inbox, Outcome, outcome
+from multiarm.live.settings import Settings
+from multiarm.text import TextTable
+
+if TYPE_CHECKING:
+    from multiarm.bandit import Bandit
+    from multiarm.engine.policy import Policy
+    from multiarm.live.learner import Learner
+    from multiarm.logs.report import Analysis
+
+BACKLOG = 20_000  # closed windows that one transaction works off, so that none holds the lock long
+
+
+class Experiment:
+    """Get one from a `Store`. Threads, processes and servers may all use it at once."""
+
+    def __init__(self, ledger: Ledger, policy: "Policy | None" = None) -> None:
+        self.name, self._ledger, self._policy = ledger.name, ledger, policy
+        self._learner: Learner | None = None
+
+    def decide(
+        self,
+        unit: str | int | None = None,
+        id: str | int | None = None,
+        among: Iterable[Arm] | None = None,
+        context: Any = None,
+    ) -> Decision:
+        """Draw an arm and record it. The same `id`, or the same `unit`, gets the same decision."""
+        return self.decide_each([ask(unit, id, among, context)])[0]  # type: ignore[no-any-return]
+
+    def decide_many(
+        self,
+        count: int | None = None,
+        *,
+        units: Iterable[str | int | None] | None = None,
+        ids: Iterable[str | int | None] | None = None,
+        among: Iterable[Arm] | None = None,
+        contexts: Iterable[Any] | None = None,
+    ) -> list[Decision]:
+        """Many decisions in one commit: `count`, or one for each unit, id or context."""
+        given = {"units": units, "ids": ids, "contexts": contexts}
+        lists = {kind: listed(kind, each) for kind, each in given.items() if each is not None}
+        sizes = {len(each) for each in lists.values()}
+        if count is not None or not lists:
+            sizes.add(whole("count", count, 0, MAX_BATCH))
+        if len(sizes) > 1:
+            raise InputError(
+                f"count, units, ids and contexts speak of {show(sorted(sizes))} decisions, but "
+                "must agree. Give lists of one length."
+            )
+        size, among = sizes.pop(), None if among is None else listed("arms", among)
+        if not lists:
+            return self.decide_each([Ask(among=among)] * size)
+        columns = [lists.get(kind, [None] * size) for kind in given]
+        return self.decide_each([ask(u, i, among, c) for u, i, c in zip(*columns, strict=True)])
+
+    def decide_each(self, asks: Sequence[Ask], *, apart: bool = False) -> list[Any]:
+        """One commit for all, or none. With `apart`, a refused request gets its error as answer."""
+        with self._learning() as learner:
+            learner.learn_due(BACKLOG + 2 * len(asks))
+            answers = _answer_all(Desk(self._ledger, learner, asks), asks, apart)
+            if learner.is_due_for_saving():
+                from multiarm.live.tally import tally
+
+                learner.save()
+                tally(self._ledger, BACKLOG + 2 * len(asks))
+        return answers
+
+    def reward(self, id: str | int, reward: float) -> str:
+        """Report an outcome: "recorded", "duplicate" or "late". Else raises `UnknownDecision`."""
+        return self.reward_each([outcome(id, reward)])[0]  # type: ignore[no-any-return]
+
+    def reward_many(self, ids: Iterable[str | int], rewards: Iterable[float]) -> list[str]:
+        """Many rewards in one commit. If any is refused, none is recorded."""
+        ids, rewards = listed("ids", ids), listed("rewards", rewards)
+        if len(ids) != len(rewards):
+            raise InputError(
+                f"There are {len(ids):,} ids and {len(rewards):,} rewards, but each reward needs "
+                "its id. Give two lists of one length."
+            )
+        return self.reward_each(list(map(outcome, ids, rewards)))
+
+    def reward_each(self, outcomes: Sequence[Outcome], *, apart: bool = False) -> list[Any]:
+        """As `decide_each`, for rewards."""
+        with self._ledger.locked():
+            return _answer_all(Inbox(self._ledger, outcomes), outcomes, apart)
+
+    def report(self, confidence: float = 0.95) -> "Analysis":
+        """What `analyze` says of the decisions whose window has closed. Retired arms cannot win."""
+        from multiarm.live import tally
+
+        with self._settled() as (head, settings):
+            cells = tally.read_cells(self._ledger)
+        return tally.report(settings, cells, head.decided - head.tallied, confidence)
+
+    def export(self, path: str | os.PathLike[str]) -> Path:
+        """Write every decision to a CSV file, which `analyze`, `evaluate` and `replay` read."""
+        path = Path(path)
+        if path.suffix.lower() != ".csv":
+            raise InputError(f"Cannot export to {show(path.name)}. End the name in .csv.")
+        partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.part")
+        try:
+            with partial.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(self.export_chunks())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        return path
+
+    def export_chunks(self) -> Iterator[str]:
+        """The text of the export, a piece at a time."""
+        with self._settled() as (head, settings):
+            return history.csv_chunks(self._ledger.database, head, settings)
+
+    def traffic(self) -> list[dict[str, Any]]:
+        """Each arm's share of the decisions over time, in up to 30 sampled stretches."""
+        with self._ledger.locked() as head:
+            settings = self._ledger.settings
+        return history.traffic(self._ledger.database, head, settings)
+
+    def bandit(self) -> "Bandit":
+        """A copy of what the policy knows now. Using it does not affect the experiment."""
+        while True:
+            with self._learning() as learner:
+                before = learner.learned
+                learner.learn_due(BACKLOG)
+                if learner.is_due_for_saving():
+                    learner.save()
+                if learner.learned - before < BACKLOG:
+                    return learner.bandit.from_json(learner.bandit.to_json(), self._policy)  # type: ignore[no-any-return]
+
+    def add_arm(self, arm: Arm) -> None:
+        with self._learning() as learner:
+            old = self._ledger.settings
+            arms, status = checked_arms([*old.arms, arm]), [*old.arm_status, "active"]
+            learner.bandit.add_arm(arms[-1])
+            learner.save()
+            self._ledger.change(dataclasses.replace(old, arms=arms, arm_status=status))
+
+    def pause_arm(self, arm: Arm) -> None:
+        """Stop showing an arm for now. It still counts in the verdict."""
+        self._change(lambda old: old.with_arm_status(arm, "paused"))
+
+    def resume_arm(self, arm: Arm) -> None:
+        self._change(lambda old: old.with_arm_status(arm, "active"))
+
+    def retire_arm(self, arm: Arm) -> None:
+        """Stop showing an arm for good. Its results stay, but it need no longer be beaten."""
+        self._change(lambda old: old.with_arm_status(arm, "retired"))
+
+    def pause(self, arm: Arm | None = None) -> None:
+        """Give everyone one arm until `resume`: by default the first active one."""
+        self._change(lambda old: old.holding("paused", old.held if arm is None else arm))
+
+    def conclude(self, arm: Arm) -> None:
+        """Give everyone this arm from now on."""
+        self._change(lambda old: old.holding("concluded", old.arms[old.place(arm)]))
+
+    def resume(self) -> None:
+        self._change(lambda old: dataclasses.replace(old, status="running", held=None))
+
+    @property
+    def arms(self) -> list[Arm]:
+        return self.to_dict()["arms"]  # type: ignore[no-any-return]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings and the status."""
+        with self._ledger.locked() as head:
+            settings = self._ledger.settings
+        shown = "status", "held", "policy", "window", "default_reward", "floor", "bounds"
+        return {
+            "name": self.name,
+            "arms": list(settings.arms),
+            "arm_status": dict(zip(settings.places, settings.arm_status, strict=True)),
+            **{field: getattr(settings, field) for field in shown},
+            "created": history.iso_time(settings.created),
+            "decisions": head.decided,
+        }
+
+    def _table(self) -> TextTable:
+        about = self.to_dict()
+        held = "" if about["held"] is None else f" (everyone gets {show(about['held'])})"
+        default = about["default_reward"]
+        silence = "is left out" if default is None else f"counts as {default:g}"
+        notes = [
+            f"{self.name} is {about['status']}{held}, with {about['decisions']:,} decisions.",
+            f"Policy: {about['policy']}. After {about['window']:,g} s, silence {silence}.",
+        ]
+        return TextTable(["arm", "status"], [*about["arm_status"].items()], notes)
+
+    def __repr__(self) -> str:
+        return repr(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    def _change(self, changed: Callable[[Settings], Settings]) -> None:
+        with self._ledger.locked():
+            self._ledger.change(changed(self._ledger.settings))
+
+    @contextmanager
+    def _learning(self) -> Iterator["Learner"]:
+        """A transaction with the policy up to date. If it fails, memory is rebuilt from disk."""
+        with self._ledger.database.lock:
+            learner, self._learner = self._learner, None
+            if learner is None:
+                self._warm_up()
+            with self._ledger.locked():
+                if learner is None or not learner.is_usable():
+                    learner = self._load()
+                learner.catch_up()
+                yield learner
+            self._learner = learner
+
+    def _load(self) -> "Learner":
+        from multiarm.live.learner import Learner
+
+        return Learner(self._ledger, self._policy)
+
+    def _warm_up(self) -> None:
+        """Import and compile before taking the lock, which other processes are waiting for."""
+        from multiarm.live.learner import warm_up
+
+        with self._ledger.locked():
+            policy = self._policy or self._ledger.settings.policy
+        warm_up(policy, self.name)
+
+    @contextmanager
+    def _settled(self) -> Iterator[tuple[Head, Settings]]:
+        """A transaction in which every closed window is in the sums."""
+        from multiarm.live.tally import tally
+
+        while True:
+            with self._ledger.locked() as head:
+                if tally(self._ledger, BACKLOG) < BACKLOG:
+                    yield head, self._ledger.settings
+                    return
+
+
+def _answer_all(clerk: Any, requests: Sequence[Any], apart: bool) -> list[Any]:
+    answers = []
+    for request in requests:
+        try:
+            answers.append(clerk.answer(request))
+        except InputError as error:
+            if not apart:
+                raise
+            answers.append(error)
+    clerk.write()
+    return answers

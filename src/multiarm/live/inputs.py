@@ -1,0 +1,90 @@
+"""The limits of a live experiment, and the checks that hold callers to them."""
+
+import json
+import numbers
+import re
+import uuid
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from typing import Any
+
+from multiarm.checks import Arm, InputError, arm_names, number, show, whole
+
+MAX_ARMS = 1000
+MAX_TEXT = 200  # characters of an arm, an id or a unit
+MAX_BATCH = 100_000
+MAX_CONTEXT = 65_536  # characters, as JSON
+MAX_WINDOW = 366 * 86_400
+NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+_UNSTORABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+def checked_name(kind: str, name: object) -> str:
+    if isinstance(name, str) and re.fullmatch(NAME, name):
+        return name
+    raise InputError(
+        f"The {kind} name {show(name)} must be 1 to 100 letters, digits, dots, dashes and "
+        "underscores, starting with a letter or digit. Write one such as checkout-button."
+    )
+
+
+def checked_text(kind: str, value: Any) -> str:
+    """An id or a unit as text. A number or a UUID stands for its text."""
+    text = value
+    if type(value) is not str and isinstance(value, str | numbers.Integral | uuid.UUID):
+        text = None if isinstance(value, bool) else str(value)
+    if type(text) is str and 0 < len(text) <= MAX_TEXT and not _UNSTORABLE.search(text):
+        return text
+    raise InputError(
+        f"The {kind} {show(value)} must be a whole number, or text of 1 to {MAX_TEXT} characters "
+        "without control characters. Give such a value."
+    )
+
+
+def checked_arms(arms: int | Iterable[Arm]) -> list[Arm]:
+    if not isinstance(arms, Iterable):
+        whole("The number of arms", arms, 1, MAX_ARMS)
+    names = arm_names(arms)
+    if len(names) > MAX_ARMS:
+        raise InputError(
+            f"There are {len(names):,} arms, but a live experiment takes {MAX_ARMS:,}. Use fewer."
+        )
+    for arm in names:
+        text = checked_text("arm", arm)
+        if text != text.strip().strip("\u200b\ufeff"):  # a table's reader would trim them
+            raise InputError(f"The arm {show(arm)} starts or ends with a space. Remove it.")
+    return names
+
+
+def checked_reward(value: Any) -> float:
+    if isinstance(value, Decimal) or getattr(value, "dtype", None) == "bool":
+        value = float(value) if getattr(value, "ndim", 0) == 0 else value
+    return number("The reward", value)
+
+
+def listed(kind: str, values: Any) -> list[Any]:
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise InputError(f"{show(values)} is not a list of {kind}. Write [{show(values)}].")
+    found = values.tolist() if hasattr(values, "tolist") else list(values)
+    whole(f"The number of {kind}", len(found), 0, MAX_BATCH)
+    return found  # type: ignore[no-any-return]
+
+
+def context_json(context: Any) -> str:
+    try:
+        text = json.dumps(context, allow_nan=False, separators=(",", ":"), default=_plain)
+    except (TypeError, ValueError, AttributeError, RecursionError):
+        raise InputError(
+            f"The context {show(context)} cannot be stored. Give a list of finite numbers, or a "
+            "dict of finite numbers and strings."
+        ) from None
+    if len(text) > MAX_CONTEXT:
+        raise InputError(
+            f"The context takes {len(text):,} characters as JSON, but the limit is "
+            f"{MAX_CONTEXT:,}. Use fewer features."
+        )
+    return text
+
+
+def _plain(value: Any) -> Any:
+    return dict(value) if isinstance(value, Mapping) else value.tolist()

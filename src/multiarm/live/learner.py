@@ -1,0 +1,153 @@
+"""The policy's state in memory, kept level with the database.
+
+The stored state is a snapshot now and then, plus the decisions since. Each decision notes how many
+lessons came before it, so any process can replay both in their order and reach the same state.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+import numpy as np
+
+from multiarm.bandit import Bandit
+from multiarm.checks import InputError, show
+from multiarm.engine.drawing import Drawer
+from multiarm.engine.policy import Policy
+from multiarm.live.deciding import HELD
+from multiarm.live.ledger import Ledger
+from multiarm.numerics.evidence import epoch
+from multiarm.policies.catalogue import as_policy
+
+SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large
+MAX_CELLS = 10_000  # sets of eligible arms, times arms, that one epoch tells apart
+_warm: set[type] = set()
+
+
+def snapshot(bandit: Bandit, decided: int, learned: int, strata: list[str]) -> str:
+    place = json.dumps({"decided": decided, "learned": learned, "strata": strata})
+    return f"{place}\n{bandit.to_json()}"
+
+
+def warm_up(policy: Policy | str, experiment: str) -> None:
+    """Load all the compiled code that decisions under this policy need."""
+    try:
+        policy = as_policy(policy)
+    except InputError:
+        raise InputError(
+            f"{show(experiment)} runs the policy {show(policy)}, which is not built in. "
+            f"Pass it again, in Python: store.open({show(experiment)}, policy)."
+        ) from None
+    if type(policy) not in _warm:
+        bandit = Bandit(2, policy)
+        bandit.note_choice(0)
+        if not getattr(policy, "contextual", False):
+            Drawer(bandit._state, [0, 1]).draw()
+            bandit.update(0, min(max(0.0, policy.reward_range()[0]), policy.reward_range()[1]))
+        _warm.add(type(policy))
+
+
+class Learner:
+    """Use it only while the ledger is locked, and drop it if that transaction fails."""
+
+    def __init__(self, ledger: Ledger, policy: Policy | None) -> None:
+        text = ledger.state("snapshot")
+        place, _, saved = text.partition("\n")
+        position = json.loads(place)
+        self.ledger, self.revision, self.size = ledger, ledger.head.revision, len(text)
+        self.bandit: Any = Bandit.from_json(saved, policy)
+        self.decided, self.learned = position["decided"], position["learned"]
+        self._strata: set[str] = set(position["strata"])  # of the current epoch
+        self._hundreds, self._epoch = -1, ""
+        self._eligible: tuple[int, ...] = ()
+
+    @property
+    def _interval(self) -> int:
+        return max(SNAPSHOT_EVERY, self.size // 500)
+
+    def is_usable(self) -> bool:
+        """False where the settings have changed, or the snapshot is the shorter way."""
+        head = self.ledger.head
+        return (
+            self.revision == head.revision
+            and self.decided <= head.decided
+            and self.learned <= head.learned
+            and head.saved - self.decided - self.learned < self._interval
+        )
+
+    def catch_up(self) -> None:
+        """Replay what other processes have done."""
+        ledger, head = self.ledger, self.ledger.head
+        if (self.decided, self.learned) == (head.decided, head.learned):
+            return
+        first, lessons = self.learned, self._lessons(head.learned)
+        for arm, learned, stratum in ledger.between(
+            "arm, learned, stratum", self.decided, head.decided
+        ):
+            self._learn(lessons[self.learned - first : learned - first])
+            self.bandit.note_choice(ledger.settings.arms[arm])
+            if stratum != HELD:
+                self._strata.add(stratum)
+            self.decided += 1
+        self._learn(lessons[self.learned - first :])
+
+    def learn_due(self, most: int) -> None:
+        head = self.ledger.head
+        if self.ledger.settings.default_reward is None:
+            end = min(head.lessons, head.learned + most)
+        else:
+            end = self.ledger.first_open(head.learned, most)
+        if end > head.learned:
+            self._learn(self._lessons(end))
+            head.learned = end
+
+    def _lessons(self, end: int) -> list[Any]:
+        by = "lesson" if self.ledger.settings.default_reward is None else "number"
+        return self.ledger.between("arm, reward, context", self.learned, end, by)
+
+    def _learn(self, lessons: list[Any]) -> None:
+        arms, default = self.ledger.settings.arms, self.ledger.settings.default_reward
+        for arm, reward, context in lessons:
+            given = () if context is None else (json.loads(context),)
+            self.bandit.update(arms[arm], default if reward is None else reward, *given)
+        self.learned += len(lessons)
+
+    def draw(self, eligible: tuple[int, ...], context: str | None) -> tuple[int, float, str]:
+        """The next decision's arm, its probability and its stratum."""
+        if eligible != self._eligible:
+            self._eligible, self._drawer = eligible, Drawer(self.bandit._state, eligible)
+            self._digest = hashlib.sha256(str(eligible).encode()).hexdigest()[:10]
+        if context is None:
+            arm, probability = self._drawer.draw()
+        else:
+            among = [self.ledger.settings.arms[place] for place in eligible]
+            chances = self.bandit.probabilities(json.loads(context), among=among)
+            arm, probability = self._drawer.draw_from(np.array([*chances.values()]))
+        stratum = self._stratum()
+        self.decided += 1
+        return arm, probability, stratum
+
+    def _stratum(self) -> str:
+        """Arms are compared only among decisions of one epoch and one set of eligible arms."""
+        settings = self.ledger.settings
+        if self.decided // 100 != self._hundreds:
+            self._hundreds = self.decided // 100
+            self._epoch = f"s{epoch(100 * self._hundreds)}-"
+            self._strata = {each for each in self._strata if each.startswith(self._epoch)}
+        if settings.held is not None:
+            return HELD
+        stratum = self._epoch + self._digest
+        if stratum not in self._strata:
+            crowded = len(self._strata) >= MAX_CELLS // len(settings.arms)
+            if crowded and self._eligible != settings.active:
+                stratum = self._epoch + "mixed"
+            self._strata.add(stratum)
+        return stratum
+
+    def is_due_for_saving(self) -> bool:
+        return bool(self.decided + self.learned - self.ledger.head.saved >= self._interval)
+
+    def save(self) -> None:
+        text = snapshot(self.bandit, self.decided, self.learned, sorted(self._strata))
+        self.ledger.set_state("snapshot", text)
+        self.ledger.head.saved, self.size = self.decided + self.learned, len(text)

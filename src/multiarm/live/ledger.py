@@ -1,0 +1,164 @@
+"""One experiment's rows, and the lock that makes its changes happen one after another."""
+
+import json
+import secrets
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from multiarm.checks import unknown
+from multiarm.live.database import Database
+from multiarm.live.errors import NotFound
+from multiarm.live.settings import Settings
+
+
+@dataclass(slots=True)
+class Head:
+    """How far an experiment has come. Decisions are numbered from 0, in order of time.
+
+    A lesson is an outcome for the policy to learn. With a default reward, lesson n is decision n
+    once its window has closed. Without one, lessons are rewards, numbered as they come.
+    """
+
+    key: int
+    revision: int  # drawn afresh whenever the settings change
+    decided: int
+    lessons: int  # numbered so far, where there is no default reward
+    learned: int  # lessons that the policy has had
+    tallied: int  # decisions that are in the sums
+    saved: int  # decided + learned at the last snapshot of the policy
+    clock: float  # never runs back, so a closed window stays closed
+
+    def counters(self) -> tuple[int, ...]:
+        return self.revision, self.decided, self.lessons, self.learned, self.tallied, self.saved
+
+
+class Stored(NamedTuple):
+    """What retries, returning units and rewards need to know of a decision."""
+
+    number: int
+    id: str
+    unit: str | None
+    arm: int
+    probability: float
+    stratum: str
+    time: float
+    reward_time: float | None
+
+
+_STORED = ", ".join(f"d.{field}" for field in Stored._fields)
+
+
+class Ledger:
+    head: Head
+    settings: Settings
+
+    def __init__(self, database: Database, name: str, clock: Callable[[], float]) -> None:
+        self.database, self.name, self._clock = database, name, clock
+        self._revision = -1
+        self._select_head = (
+            "SELECT experiment, revision, decided, lessons, learned, tallied, saved, clock "
+            f"FROM experiments WHERE name = ?{database.for_update}"
+        )
+
+    @contextmanager
+    def locked(self) -> Iterator[Head]:
+        """A transaction in which `head` and `settings` are current. Changes to `head` are kept."""
+        database = self.database
+        with database.transaction():
+            found = database.rows(self._select_head, self.name)
+            if not found:
+                names = database.rows("SELECT name FROM experiments ORDER BY name")
+                raise NotFound(str(unknown("experiment", self.name, [name for (name,) in names])))
+            head = self.head = Head(*found[0])
+            if head.revision != self._revision:
+                self.settings = Settings(**json.loads(self.state("settings")))
+                self._revision = head.revision
+            head.clock = max(head.clock, float(self._clock()))
+            before = head.counters()
+            yield head
+            if (after := head.counters()) != before:
+                database.run(
+                    "UPDATE experiments SET revision = ?, decided = ?, lessons = ?, learned = ?, "
+                    "tallied = ?, saved = ?, clock = ? WHERE experiment = ?",
+                    *after,
+                    head.clock,
+                    head.key,
+                )
+
+    def state(self, column: str) -> str:
+        sql = f"SELECT {column} FROM states WHERE experiment = ?"
+        return self.database.rows(sql, self.head.key)[0][0]  # type: ignore[no-any-return]
+
+    def set_state(self, column: str, text: str) -> None:
+        self.database.run(
+            f"UPDATE states SET {column} = ? WHERE experiment = ?", text, self.head.key
+        )
+
+    def change(self, settings: Settings) -> None:
+        self.set_state("settings", settings.to_json())
+        self.head.revision = secrets.randbits(62)
+
+    def between(self, columns: str, start: int, end: int, by: str = "number") -> list[Any]:
+        if start >= end:
+            return []
+        return self.database.rows(
+            f"SELECT {columns} FROM decisions WHERE experiment = ? AND {by} >= ? AND {by} < ? "
+            f"ORDER BY {by}",
+            self.head.key,
+            start,
+            end,
+        )
+
+    @property
+    def closing_time(self) -> float:
+        """Decisions made at or before this time have a closed window."""
+        return self.head.clock - self.settings.window
+
+    def first_open(self, start: int, most: int) -> int:
+        """The first decision from `start` whose window is open, looking at no more than `most`."""
+        end = min(self.head.decided, start + most)
+        found = start < end and self.database.rows(
+            "SELECT number FROM decisions WHERE experiment = ? AND number >= ? AND number < ? "
+            "AND time > ? ORDER BY number LIMIT 1",
+            self.head.key,
+            start,
+            end,
+            self.closing_time,
+        )
+        return found[0][0] if found else end
+
+    def by_id(self, ids: Collection[str]) -> dict[str, Stored]:
+        """The decisions with these ids, or that were the answer to a request with one."""
+        found = dict(self._matching("d.id", self._indexed("id"), ids))
+        if len(found) < len(ids):
+            joined = (
+                "aliases a CROSS JOIN decisions d "
+                "WHERE d.experiment = a.experiment AND d.number = a.number AND a.experiment = ?"
+            )
+            found.update(self._matching("a.alias", joined, [i for i in ids if i not in found]))
+        return found
+
+    def by_unit(self, units: Collection[str]) -> dict[str, list[Stored]]:
+        """Each unit's decisions, oldest first."""
+        found: dict[str, list[Stored]] = {}
+        for unit, stored in sorted(self._matching("d.unit", self._indexed("unit"), units)):
+            found.setdefault(unit, []).append(stored)
+        return found
+
+    def _indexed(self, column: str) -> str:
+        return (
+            f"decisions AS d{self.database.using(f'decisions_by_{column}')} WHERE d.experiment = ?"
+        )
+
+    def _matching(
+        self, column: str, source: str, values: Collection[str]
+    ) -> Iterator[tuple[str, Stored]]:
+        wanted = list(values)
+        for start in range(0, len(wanted), 500):
+            part = wanted[start : start + 500]
+            marks = ",".join("?" * len(part))
+            sql = f"SELECT {column}, {_STORED} FROM {source} AND {column} IN ({marks})"
+            for row in self.database.rows(sql, self.head.key, *part):
+                yield row[0], Stored._make(row[1:])

@@ -1,0 +1,96 @@
+"""What an experiment is: its arms, its policy and its rules. Stored as JSON."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from multiarm.checks import Arm, InputError, show, unknown
+from multiarm.live.errors import Conflict
+from multiarm.live.inputs import listed
+
+
+@dataclass(frozen=True)
+class Settings:
+    arms: list[Arm]  # only ever added to: stored decisions name an arm by its place
+    arm_status: list[str]  # active, paused or retired
+    policy: str
+    contextual: bool
+    window: float
+    default_reward: float | None
+    floor: float | str
+    bounds: list[float] | None  # as declared
+    limits: list[float]  # the least and greatest reward that is accepted
+    created: float
+    status: str = "running"  # or paused, or concluded
+    held: Arm | None = None  # what everyone gets unless it is running
+
+    def to_json(self) -> str:
+        return json.dumps(dataclasses.asdict(self), allow_nan=False)
+
+    @functools.cached_property
+    def places(self) -> dict[str, int]:
+        return {str(arm): place for place, arm in enumerate(self.arms)}
+
+    @functools.cached_property
+    def active(self) -> tuple[int, ...]:
+        return tuple(place for place, status in enumerate(self.arm_status) if status == "active")
+
+    def place(self, arm: Arm) -> int:
+        try:
+            return self.places[str(arm)]
+        except KeyError:
+            raise unknown("arm", arm, self.arms) from None
+
+    def eligible(self, among: Iterable[Arm] | None) -> tuple[int, ...]:
+        """The places of the arms that one decision may choose from."""
+        open_arms = self.active
+        if among is not None:
+            wanted = {self.place(arm) for arm in listed("arms", among)}
+            if not wanted:
+                raise InputError("among is empty, but a choice needs an arm. List at least one.")
+            open_arms = tuple(sorted(p for p in wanted if self.arm_status[p] == "active"))
+            if not open_arms:
+                raise Conflict(
+                    f"Every arm in {show(among)} is paused or retired, but a choice needs an "
+                    "active one. List another, or resume one."
+                )
+        if self.held is None:
+            return open_arms
+        held = self.place(self.held)
+        return (held,) if among is None or held in open_arms else open_arms[:1]
+
+    def check_reward(self, reward: float) -> None:
+        low, high = self.limits
+        if not low <= reward <= high:
+            raise InputError(
+                f"The reward is {reward:g}, but this experiment takes rewards from {low:g} to "
+                f"{high:g}. Rescale it, or create an experiment with wider bounds and a policy "
+                "that takes them."
+            )
+
+    def with_arm_status(self, arm: Arm, status: str) -> "Settings":
+        place = self.place(arm)
+        if self.arm_status[place] == "retired" and status != "retired":
+            raise Conflict(f"{show(arm)} is retired, which is final. Add it under a new name.")
+        if status != "active" and self.arms[place] == self.held:
+            raise Conflict(
+                f"Everyone gets {show(arm)} while the experiment is {self.status}, so it must "
+                "stay active. Resume the experiment first."
+            )
+        if status != "active" and self.active == (place,):
+            raise Conflict(
+                f"{show(arm)} is the last active arm, and one must stay. Add or resume another."
+            )
+        changed = [*self.arm_status[:place], status, *self.arm_status[place + 1 :]]
+        return dataclasses.replace(self, arm_status=changed)
+
+    def holding(self, status: str, arm: Arm | None) -> "Settings":
+        place = self.active[0] if arm is None else self.place(arm)
+        if place not in self.active:
+            raise Conflict(
+                f"{show(arm)} is {self.arm_status[place]}, so it cannot be what everyone gets. "
+                "Name an active arm."
+            )
+        return dataclasses.replace(self, status=status, held=self.arms[place])

@@ -1,0 +1,160 @@
+"""A database of live experiments."""
+
+import hashlib
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Self
+
+from multiarm.checks import MAX_REWARD, Arm, number, reward_bounds, show, whole
+from multiarm.live.database import open_database
+from multiarm.live.errors import Conflict
+from multiarm.live.experiment import Experiment
+from multiarm.live.inputs import MAX_WINDOW, checked_arms, checked_name
+from multiarm.live.ledger import Ledger
+from multiarm.live.settings import Settings
+from multiarm.live.tokens import Tokens
+
+if TYPE_CHECKING:
+    from multiarm.engine.policy import Policy
+
+
+def connect(
+    address: str | os.PathLike[str] = "experiments.db", *, clock: Callable[[], float] = time.time
+) -> "Store":
+    """Open a SQLite file, made if it is new, or a postgresql:// address.
+
+    `clock` gives the time in seconds. Tests can pass their own, and close windows without waiting.
+    """
+    return Store(address, clock)
+
+
+class Store:
+    """Experiments by name: `store[name]`, `name in store`, `list(store)`."""
+
+    def __init__(self, address: str | os.PathLike[str], clock: Callable[[], float]) -> None:
+        self._database, self._clock = open_database(address), clock
+        self._opened: dict[str, Experiment] = {}
+        self.tokens = Tokens(self._database)
+
+    def create(
+        self,
+        name: str,
+        arms: int | Iterable[Arm],
+        policy: "Policy | str | None" = None,
+        *,
+        window: float = 600,
+        default_reward: float | None = 0.0,
+        floor: float | str = "auto",
+        bounds: tuple[float, float] | None = None,
+        seed: int | None = None,
+        exist_ok: bool = False,
+    ) -> Experiment:
+        """Start an experiment.
+
+        A reward may come up to `window` seconds after its decision. Silence then counts as
+        `default_reward`, or is left out if that is None. `floor` is as for a `Bandit`. Rewards
+        outside `bounds` are refused. With `exist_ok`, an experiment of that name is returned as is.
+        """
+        from multiarm.bandit import Bandit
+        from multiarm.live.learner import snapshot
+        from multiarm.policies.catalogue import catalogue
+
+        name, arms = checked_name("experiment", name), checked_arms(arms)
+        if seed is not None:  # two experiments with one seed must still assign independently
+            digest = hashlib.sha256(f"{whole('seed', seed, 0, 2**63 - 1)} {name}".encode())
+            seed = int(digest.hexdigest()[:13], 16)
+        # With a default, every choice gets its reward in the end, so none is given up on.
+        waiting = {} if default_reward is None else {"patience": 10**15}
+        bandit = Bandit(arms, policy, seed, floor=floor, **waiting)
+        declared = None if bounds is None else list(reward_bounds(bounds))
+        limits = _limits(bandit.policy, declared)
+        if default_reward is not None:
+            default_reward = number("default_reward", default_reward, *limits)
+        settings = Settings(
+            arms=arms,
+            arm_status=["active"] * len(arms),
+            policy=str(bandit.policy),
+            contextual=getattr(bandit.policy, "contextual", False),
+            window=number("window (in seconds)", window, 0, MAX_WINDOW, above=True),
+            default_reward=default_reward,
+            floor=floor if isinstance(floor, str) else float(floor),
+            bounds=declared,
+            limits=limits,
+            created=float(self._clock()),
+        )
+        if not self._insert(name, settings, snapshot(bandit, 0, 0, [])) and not exist_ok:
+            raise Conflict(
+                f"The experiment {show(name)} already exists. Use that one, or another name."
+            )
+        return self.open(
+            name, None if type(bandit.policy) in catalogue().values() else bandit.policy
+        )
+
+    def _insert(self, name: str, settings: Settings, snapshot: str) -> bool:
+        with self._database.transaction():
+            made = self._database.rows(
+                "INSERT INTO experiments (name, revision, decided, lessons, learned, tallied, "
+                "saved, clock) VALUES (?, ?, 0, 0, 0, 0, 0, ?) "
+                "ON CONFLICT (name) DO NOTHING RETURNING experiment",
+                name,
+                secrets.randbits(62),
+                settings.created,
+            )
+            if made:
+                self._database.run(
+                    "INSERT INTO states (experiment, settings, snapshot) VALUES (?, ?, ?)",
+                    made[0][0],
+                    settings.to_json(),
+                    snapshot,
+                )
+        return bool(made)
+
+    def open(self, name: str, policy: "Policy | None" = None) -> Experiment:
+        """An existing experiment. A policy of your own is not stored, so pass it again."""
+        ledger = Ledger(self._database, checked_name("experiment", name), self._clock)
+        with ledger.locked():
+            self._opened[name] = experiment = Experiment(ledger, policy)
+        return experiment
+
+    def __getitem__(self, name: str) -> Experiment:
+        return self._opened.get(checked_name("experiment", name)) or self.open(name)
+
+    def delete(self, name: str) -> None:
+        """Remove an experiment and all its decisions, for good."""
+        with Ledger(self._database, checked_name("experiment", name), self._clock).locked() as head:
+            for table in ("decisions", "aliases", "sums", "states", "experiments"):
+                self._database.run(f"DELETE FROM {table} WHERE experiment = ?", head.key)
+        self._opened.pop(name, None)
+
+    def names(self) -> list[str]:
+        return [name for (name,) in self._database.read("SELECT name FROM experiments ORDER BY 1")]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names())
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.names()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"Experiments in {self._database.label}: {', '.join(self) or 'none yet'}"
+
+
+def _limits(policy: "Policy", declared: list[float] | None) -> list[float]:
+    """The rewards to accept: the declared ones, which the policy must be sound for."""
+    from multiarm.rewards import check_range
+
+    if declared:
+        check_range(policy, *declared)
+    low, high = policy.reward_range()
+    return declared or [max(low, -MAX_REWARD), min(high, MAX_REWARD)]

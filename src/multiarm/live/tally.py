@@ -1,0 +1,76 @@
+"""Closed decisions added up by stratum and arm, so that a report never rereads them."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from multiarm.live.ledger import Ledger
+from multiarm.live.settings import Settings
+from multiarm.numerics.evidence import SUMS, row_sums
+
+if TYPE_CHECKING:
+    from multiarm.logs.report import Analysis
+
+_ADDED = [*SUMS, "missing"]
+_COLUMNS = ", ".join(["stratum", "arm", *_ADDED, "lowest", "highest"])
+_ADD = (
+    f"INSERT INTO sums (experiment, {_COLUMNS}) VALUES (?{', ?' * (len(_ADDED) + 4)}) "
+    "ON CONFLICT (experiment, stratum, arm) DO UPDATE SET "
+    + "".join(f"{name} = sums.{name} + excluded.{name}, " for name in _ADDED)
+    + ", ".join(
+        f"{end} = CASE WHEN excluded.{end} {beyond} sums.{end} THEN excluded.{end} "
+        f"ELSE sums.{end} END"
+        for end, beyond in (("lowest", "<"), ("highest", ">"))
+    )
+)
+
+
+def tally(ledger: Ledger, most: int) -> int:
+    """Add up to `most` newly closed decisions to the sums, and say how many that was."""
+    head, default = ledger.head, ledger.settings.default_reward
+    end = ledger.first_open(head.tallied, most)
+    rows = ledger.between("stratum, arm, probability, reward", head.tallied, end)
+    if not rows:
+        return 0
+    cells: dict[tuple[str, int], int] = {}
+    cell = np.array([cells.setdefault(row[:2], len(cells)) for row in rows])
+    reward = np.array([default if row[3] is None else row[3] for row in rows], float)
+    known = ~np.isnan(reward)
+    missing = np.bincount(cell[~known], minlength=len(cells))
+    cell, reward = cell[known], reward[known]
+    added = row_sums(reward, np.array([row[2] for row in rows])[known])
+    lowest, highest = np.full(len(cells), np.inf), np.full(len(cells), -np.inf)
+    np.minimum.at(lowest, cell, reward)
+    np.maximum.at(highest, cell, reward)
+    sums = [np.bincount(cell, column, len(cells)) for column in added.T]
+    numbers = np.column_stack([*sums, missing, lowest, highest]).tolist()
+    ledger.database.run_many(
+        _ADD, [(head.key, *key, *values) for key, values in zip(cells, numbers, strict=True)]
+    )
+    head.tallied = end
+    return len(rows)
+
+
+def read_cells(ledger: Ledger) -> list[Any]:
+    sql = f"SELECT {_COLUMNS} FROM sums WHERE experiment = ?"
+    return ledger.database.rows(sql, ledger.head.key)
+
+
+def report(settings: Settings, cells: list[Any], pending: int, confidence: float) -> "Analysis":
+    from multiarm.logs.report import report_from_sums
+
+    strata = {label: place for place, label in enumerate(sorted({cell[0] for cell in cells}))}
+    numbers = np.array([cell[2:] for cell in cells], float).reshape(-1, len(_ADDED) + 2)
+    sums = np.zeros((len(strata), len(settings.arms), len(SUMS)))
+    sums[[strata[cell[0]] for cell in cells], [cell[1] for cell in cells]] = numbers[:, : len(SUMS)]
+    missing, lowest, highest = numbers[:, len(SUMS) :].T
+    by_arm = zip(settings.arms, settings.arm_status, strict=True)
+    return report_from_sums(
+        settings.arms,
+        sums,
+        (float(lowest.min()), float(highest.max())) if sums.any() else (0.0, 1.0),
+        bounds=settings.bounds and (settings.bounds[0], settings.bounds[1]),  # type: ignore[arg-type]
+        confidence=confidence,
+        among=[arm for arm, status in by_arm if status != "retired"],
+        left_out={"pending": pending, "missing": int(missing.sum())},
+    )
