@@ -43,3 +43,4 @@ from .policies.top_two import TopTwo as TopTwo
 from .policies.ucb_tuned import UCBTuned as UCBTuned
 from .policies.uniform import Uniform as Uniform
 from .simulation.trace import trace as trace
+from .client import Client as Client

@@ -13,7 +13,7 @@ from multiarm.engine.state import State, nan_score
 from multiarm.numerics.compiler import inlined, quick_kernel
 from multiarm.numerics.records import block_at
 from multiarm.numerics.streams import PICKS, step_key, uniform
-from multiarm.numerics.vector import TIE
+from multiarm.numerics.vector import tie_bar
 
 _BROKEN, _STALE = -1, -2
 _INDEX, _LOTTERY = int(Shape.INDEX), int(Shape.LOTTERY)
@@ -101,7 +101,7 @@ def _draw(
         top = -math.inf
         for index in eligible:
             top = max(top, frame.scores[index])
-        bar = min(top * (1 - TIE), top * (1 + TIE))
+        bar = tie_bar(top)
         for place in range(count):
             value = frame.scores[eligible[place]]
             trailing = math.exp(value - top) if shape == _LOTTERY else 0.0

@@ -1,15 +1,16 @@
 """A database of live experiments."""
 
+import contextlib
 import hashlib
 import os
 import secrets
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from multiarm.checks import MAX_REWARD, Arm, number, reward_bounds, show, whole
 from multiarm.live.database import open_database
-from multiarm.live.errors import Conflict
+from multiarm.live.errors import Conflict, NotFound
 from multiarm.live.experiment import Experiment
 from multiarm.live.inputs import MAX_WINDOW, checked_arms, checked_name
 from multiarm.live.ledger import Ledger
@@ -130,6 +131,14 @@ class Store:
 
     def names(self) -> list[str]:
         return [name for (name,) in self._database.read("SELECT name FROM experiments ORDER BY 1")]
+
+    def describe(self) -> list[dict[str, Any]]:
+        """Every experiment's settings and status."""
+        found = []
+        for name in self.names():
+            with contextlib.suppress(NotFound):  # deleted a moment ago
+                found.append(self[name].to_dict())
+        return found
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.names())

@@ -1,0 +1,208 @@
+"""The routes. Each turns a request into one call on the store."""
+
+import asyncio
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Query, Request
+from fastapi.responses import PlainTextResponse, Response, StreamingResponse
+
+from multiarm.checks import InputError
+from multiarm.live.deciding import Ask, ask
+from multiarm.live.errors import StoreUnavailable
+from multiarm.live.experiment import Experiment
+from multiarm.live.rewarding import outcome
+from multiarm.live.store import Store
+from multiarm.server import models
+from multiarm.server.answers import HANDLED, answer, on_error
+from multiarm.server.batching import Batcher
+from multiarm.server.gate import PUBLIC, Gate
+from multiarm.server.metrics import Metrics
+
+ONE = "/v1/experiments/{name}"
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/dashboard.js": ("dashboard.js", "text/javascript"),
+    "/dashboard.css": ("dashboard.css", "text/css"),
+}
+_PAGE_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; frame-ancestors 'none'; "
+    "base-uri 'none'; form-action 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def create_app(store: Store, admin_token: str | None = None) -> FastAPI:
+    """The ASGI application. `admin_token` takes the place of any stored administrator's token."""
+    error = {"model": models.Problem, "description": "Refused, with the cause."}
+    app = FastAPI(
+        title="multiarm",
+        version=version("multiarm"),
+        docs_url=None,  # these two pages load scripts from other sites
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": error, 503: {**error, "description": "The database is down. Retry."}},
+        exception_handlers=dict.fromkeys(HANDLED, on_error),
+        generate_unique_id_function=lambda route: route.name,
+    )
+    metrics = Metrics()
+    _traffic_routes(app.router, store)
+    _management_routes(app.router, store)
+    _operation_routes(app.router, store, metrics)
+    app.add_middleware(Gate, tokens=store.tokens, admin_token=admin_token)
+    app.add_middleware(metrics.measuring)
+
+    description = app.openapi()  # kept by FastAPI, so these additions last
+    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    for path, methods in description["paths"].items():
+        for operation in methods.values():
+            operation["security"] = [] if path in PUBLIC else [{"token": []}]
+    return app
+
+
+def _as_ask(body: models.DecisionRequest) -> Ask:
+    return ask(body.unit, body.id, body.among, body.context)
+
+
+def _read_by_hand(model: type[models.Body], required: bool) -> dict[str, Any]:
+    """Describe a busy route, which skips FastAPI's slower way of reading its arguments."""
+    schema = {"$ref": f"#/components/schemas/{model.__name__}"}
+    return {
+        "parameters": [
+            {"name": "name", "in": "path", "required": True, "schema": {"type": "string"}}
+        ],
+        "requestBody": {"required": required, "content": {"application/json": {"schema": schema}}},
+    }
+
+
+def _traffic_routes(router: APIRouter, store: Store) -> None:
+    batcher = Batcher(store)
+
+    @router.post(
+        f"{ONE}/decisions",
+        response_model=models.Decision,
+        openapi_extra=_read_by_hand(models.DecisionRequest, False),
+    )
+    async def decide(request: Request) -> Response:
+        """Draw an arm. The decision is on disk before it is answered."""
+        body = models.DecisionRequest.model_validate_json(await request.body() or b"{}")
+        name = request.path_params["name"]
+        return answer((await batcher.submit(Experiment.decide_each, name, _as_ask(body))).to_dict())
+
+    @router.post(
+        f"{ONE}/rewards",
+        response_model=models.Receipt,
+        openapi_extra=_read_by_hand(models.RewardRequest, True),
+    )
+    async def reward(request: Request) -> Response:
+        """Report a decision's outcome. The first reward stands."""
+        body = models.RewardRequest.model_validate_json(await request.body())
+        name, given = request.path_params["name"], outcome(body.id, body.reward)
+        return answer({"status": await batcher.submit(Experiment.reward_each, name, given)})
+
+    @router.post(f"{ONE}/decisions/bulk", response_model=models.Decisions)
+    def decide_many(name: str, body: models.DecisionRequests) -> Response:
+        """Many decisions, in order. If any is refused, none is made."""
+        made = store[name].decide_each([*map(_as_ask, body.decisions)])
+        return answer({"decisions": [each.to_dict() for each in made]})
+
+    @router.post(f"{ONE}/rewards/bulk", response_model=models.Receipts)
+    def reward_many(name: str, body: models.RewardRequests) -> Response:
+        """Many rewards, in order. If any is refused, none is recorded."""
+        statuses = store[name].reward_each([outcome(each.id, each.reward) for each in body.rewards])
+        return answer({"rewards": [{"status": status} for status in statuses]})
+
+
+def _management_routes(router: APIRouter, store: Store) -> None:
+    @router.post("/v1/experiments", status_code=201, response_model=models.Experiment)
+    def create_experiment(body: models.NewExperiment) -> Any:
+        test = store.create(**body.model_dump())
+        test.decide_many(0)  # loads the policy, so that the first visitor does not wait for it
+        return test.to_dict()
+
+    @router.get("/v1/experiments", response_model=models.Experiments)
+    def list_experiments() -> Any:
+        return {"experiments": store.describe()}
+
+    @router.get(ONE)
+    def report(name: str, confidence: Annotated[float, Query()] = 0.95) -> dict[str, Any]:
+        """The report and verdict, with the settings under `experiment`."""
+        test = store[name]
+        return {**test.report(confidence).to_dict(), "experiment": test.to_dict()}
+
+    @router.patch(ONE, response_model=models.Experiment)
+    def change_experiment(name: str, body: models.ExperimentChange) -> Any:
+        """Pause, resume or conclude."""
+        test = store[name]
+        if body.status == "paused":
+            test.pause(body.arm)
+        elif body.status == "concluded" and body.arm is not None:
+            test.conclude(body.arm)
+        elif body.status == "running" and body.arm is None:
+            test.resume()
+        else:
+            raise InputError("Concluding needs an arm, and resuming takes none. Correct the body.")
+        return test.to_dict()
+
+    @router.delete(ONE, status_code=204)
+    def delete_experiment(name: str) -> None:
+        store.delete(name)
+
+    @router.post(f"{ONE}/arms", status_code=201, response_model=models.Experiment)
+    def add_arm(name: str, body: models.NewArm) -> Any:
+        store[name].add_arm(body.arm)
+        return store[name].to_dict()
+
+    @router.patch(f"{ONE}/arms", response_model=models.Experiment)
+    def change_arm(name: str, body: models.ArmChange) -> Any:
+        """Pause, resume or retire an arm."""
+        test = store[name]
+        changes = {"active": test.resume_arm, "paused": test.pause_arm, "retired": test.retire_arm}
+        changes[body.status](body.arm)
+        return test.to_dict()
+
+    @router.get(f"{ONE}/traffic")
+    def traffic(name: str) -> dict[str, Any]:
+        """Each arm's share of the decisions over time."""
+        return {"stretches": store[name].traffic()}
+
+    csv: Any = {200: {"content": {"text/csv": {"schema": {"type": "string"}}}}}
+
+    @router.get(f"{ONE}/export", response_class=StreamingResponse, responses=csv)
+    def export(name: str) -> Response:
+        """Every decision, as CSV."""
+        chunks = store[name].export_chunks()
+        saving = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+        return StreamingResponse(chunks, media_type="text/csv", headers=saving)
+
+
+def _operation_routes(router: APIRouter, store: Store, metrics: Metrics) -> None:
+    @router.get("/healthz")
+    def health() -> dict[str, str]:
+        """Whether the database answers."""
+        try:
+            store.names()
+        except StoreUnavailable:  # its message names paths and hosts, and this route is open
+            raise StoreUnavailable("The database does not answer.") from None
+        return {"status": "ok"}
+
+    @router.get(
+        "/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}}
+    )
+    async def prometheus() -> Response:
+        try:
+            experiments = await asyncio.to_thread(store.describe)
+        except StoreUnavailable:
+            experiments = None
+        text = "".join(f"{line}\n" for line in metrics.lines(experiments))
+        return PlainTextResponse(text, media_type="text/plain; version=0.0.4")
+
+    def dashboard(request: Request) -> Response:
+        file, kind = _FILES[request.scope["route"].path]
+        content = (Path(__file__).parent / "static" / file).read_bytes()
+        return Response(content, media_type=kind, headers=_PAGE_HEADERS)
+
+    for path in _FILES:
+        router.add_api_route(path, dashboard, include_in_schema=False)

@@ -1,0 +1,47 @@
+"""Start the service."""
+
+import contextlib
+import gc
+import socket
+
+import uvicorn
+
+from multiarm.checks import InputError, show
+from multiarm.live.errors import Conflict
+from multiarm.live.store import Store
+from multiarm.server.app import create_app
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, str]:
+    """A listening socket and its address. Port 0 takes any free one."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise InputError(
+            f"Cannot listen on {show(host)}, port {port}: {error.strerror}. "
+            "Give another --host or --port."
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+
+
+def first_token(store: Store) -> str | None:
+    """Make the administrator's token, unless there is one."""
+    if "admin" not in store.tokens.roles().values():
+        with contextlib.suppress(Conflict):  # another server has just made it
+            return store.tokens.create("admin", "admin")
+    return None
+
+
+def serve(store: Store, listener: socket.socket, admin_token: str | None) -> None:
+    for name in store:
+        with contextlib.suppress(InputError):  # a user's own policy: its routes will say so
+            store[name].decide_many(0)
+    app = create_app(store, admin_token)
+    gc.freeze()  # the collector would otherwise walk through all of Numba, over and over
+    config = uvicorn.Config(
+        app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=10
+    )
+    with contextlib.suppress(KeyboardInterrupt):
+        uvicorn.Server(config).run([listener])
