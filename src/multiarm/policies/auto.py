@@ -1,13 +1,10 @@
 import math
 from dataclasses import dataclass
 
-from numpy import float32
-
 from multiarm.checks import whole
 from multiarm.engine.policy import Policy
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.records import Record
-from multiarm.numerics.vector import log32
 from multiarm.policies.common import average
 
 # Fitted by simulation; docs/auto.md says what each one trades.
@@ -19,7 +16,7 @@ OPTIMISM = 3.5  # the prior's odds are raised by this, over the number of arms i
 PRIOR_DOUBT = 0.2  # how fast the prior loses weight as the confidence level rises
 NOISE_DOUBT = 0.4  # how fast the dispersion grows with it
 
-REFIT = 7 / 6  # the prior is fitted again when the data or their range have grown by this factor
+STALE = 1 / 7  # slow terms are worked out again when their data have grown by this share
 TINY = 1e-12
 
 
@@ -41,89 +38,115 @@ class Auto(Policy):
 
     name = "auto"
     use = "The default: least regret on steady arms, for any rewards, with nothing to tune."
-    arm_state = {"squares": 0.0}
+    # Apart from `squares`, the range and the counters, these describe rewards moved onto [0, 1].
+    arm_state = {"squares": 0.0, "shrink": 1.0, "width": 1.0, "weight": 1.0, "refresh_at": 0.0}
     run_state = {
         "least": math.inf,
         "most": -math.inf,
-        "seen": 0.0,
-        "refit_seen": 0.0,
-        "refit_span": 0.0,
-        "per_span": 0.0,  # 0 until two rewards differ
-        # These three describe rewards that have been moved onto [0, 1].
+        "origin": 0.0,
+        "span": 1.0,
+        "per_span": 0.0,  # until two rewards differ, so that only tries count and arms take turns
+        "refit_in": 0.0,
         "prior_mean": 0.5,
         "prior_weight": 2.0,
         "dispersion": 1.0,
+        "reach": 0.0,
+        "patience": 0.0,
+        "new_width": 1.0,  # for arms with no reward yet
+        "new_weight": 1.0,
     }
 
     def __post_init__(self) -> None:
         if self.horizon is not None:
             self.store(horizon=whole("horizon", self.horizon, 1, 10**15))
 
-    def score(self: Record, run: Record, arm: Record, step: float) -> float:
-        # Single precision doubles the speed, and is ample for a bonus.
-        one, count, tries = float32(1), float32(arm.count), float32(arm.tries)
-        weight = float32(run.prior_weight)
-        level = _confidence_level(self.horizon, step, tries + float32(0.5) * weight)
-        weight /= one + float32(PRIOR_DOUBT) * level
+    def score(self, run: Record, arm: Record, step: float) -> float:
+        own = (arm.mean - run.origin) * run.per_span
+        mean = own + (run.prior_mean - own) * arm.shrink
+        new = 1.0 if arm.count == 0 else 0.0  # a branch here would stop vectorisation
+        width = (1 - new) * arm.width + new * run.new_width
+        weight = (1 - new) * arm.weight + new * run.new_weight + arm.tries
+        # The bonus d solves weight·d² = width·V(mean + LEAN·d), where V(x) = x(1 - x).
+        skew, curve = LEAN * width * (0.5 - mean), weight + LEAN * LEAN * width
+        root = math.sqrt(skew * skew + width * curve * max(mean * (1 - mean), 0.0))
+        return run.origin + run.span * (mean + (skew + root) / curve)  # type: ignore[no-any-return]
 
-        own = min(max((arm.mean - run.least) * run.per_span, 0.0), 1.0)
-        mean = own + (run.prior_mean - own) * (weight / (count + weight))
-
-        per_evidence = one / (count * float32(own * (1 - own)) + one)
-        squares = float32(arm.squares * run.per_span * run.per_span)
-        dispersion = (squares + float32(run.dispersion)) * per_evidence
-        dispersion *= one + float32(NOISE_DOUBT) * (one - dispersion) * level * per_evidence
-
-        bonus = _bonus(mean, float32(2) * level * dispersion, tries + weight + dispersion)
-        index = run.least + (run.most - run.least) * (mean + bonus)
-        return index if run.per_span else 1 / (1 + arm.tries)  # type: ignore[no-any-return]
-
-    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
+    def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         arm.squares += average(arm, reward)
-        run.seen += 1
+        run.refit_in -= 1
         if not run.least <= reward <= run.most:
             run.least, run.most = min(run.least, reward), max(run.most, reward)
-            span = run.most - run.least
-            run.per_span = 1 / span if span > 1e-300 else 0.0
-            if span > run.refit_span:
-                run.refit_seen = 0.0
-        if run.seen >= run.refit_seen and run.per_span:
-            _fit_prior(run, arms)
-            run.refit_seen, run.refit_span = REFIT * run.seen, REFIT / run.per_span
+            if run.most - run.least > run.span * (1 + STALE):
+                run.refit_in = 0.0
+        if run.refit_in <= 0:
+            if run.most - run.least > 1e-300:
+                _refit(run, arms, self.horizon)
+        elif arm.count >= arm.refresh_at:
+            _refresh(run, arm)
 
 
 @inlined
-def _confidence_level(horizon: float, step: float, tries: float32) -> float32:
-    """z: about ln(steps / tries), but lower while that is small, as a Gittins index is."""
-    ahead = step <= horizon  # false for NaN, which stands for no horizon
-    reach = PACE_TO_HORIZON * (horizon - step + 1) if ahead else PACE * step
-    patience = float32(PATIENCE_TO_HORIZON if ahead else PATIENCE)
-    logarithm = log32(float32(1) + float32(reach) / tries)
-    return logarithm * logarithm / (logarithm + patience)  # type: ignore[no-any-return]
+def _refit(run: Record, arms: Record, horizon: float) -> None:
+    """Bring up to date all that changes slowly, so that a score is one root and one division."""
+    run.origin, run.span = run.least, run.most - run.least
+    run.per_span = 1 / run.span
+    _fit_prior(run, arms)
+    seen = choices = 0.0
+    for index in range(len(arms)):
+        seen += arms[index].count
+        choices += arms[index].tries
+    left = horizon - choices
+    if left > 0:  # false for NaN, which stands for no horizon
+        run.reach, run.patience = PACE_TO_HORIZON * left, PATIENCE_TO_HORIZON
+        run.refit_in = STALE * min(seen, 2 * left + horizon / 10)
+    else:
+        run.reach, run.patience, run.refit_in = PACE * choices, PATIENCE, STALE * seen
+    run.new_width, run.new_weight, _ = _terms(run, 0.0, 0.0, 0.0, 0.0)
+    for index in range(len(arms)):
+        if arms[index].count:
+            _refresh(run, arms[index])
 
 
 @inlined
-def _bonus(mean: float, width: float32, weight: float32) -> float32:
-    """The d ≥ 0 with weight·d² = width·V(mean + LEAN·d), where V(x) = x(1 - x)."""
-    skew = width * float32(LEAN * (0.5 - mean))
-    curve = weight + width * float32(LEAN * LEAN)
-    root = float32(math.sqrt(skew * skew + width * float32(mean * (1 - mean)) * curve))
-    return (skew + root) / curve  # type: ignore[no-any-return]
+def _refresh(run: Record, arm: Record) -> None:
+    own, squares = _on_unit_range(run, arm)
+    arm.width, arm.weight, arm.shrink = _terms(run, own, squares, arm.count, arm.tries)
+    arm.refresh_at = arm.count * (1 + STALE)
+
+
+@inlined
+def _terms(
+    run: Record, own: float, squares: float, count: float, tries: float
+) -> tuple[float, float, float]:
+    """An arm's width, the weight beside its tries, and the prior's share in its mean."""
+    # About ln(steps / tries), but lower while that is small, as in a Gittins index.
+    logarithm = math.log1p(run.reach / (tries + run.prior_weight / 2))
+    level = logarithm * logarithm / (logarithm + run.patience)
+    prior = run.prior_weight / (1 + PRIOR_DOUBT * level)
+    per_evidence = 1 / (count * own * (1 - own) + 1)
+    dispersion = min((squares + run.dispersion) * per_evidence, 1.0)
+    dispersion *= 1 + NOISE_DOUBT * (1 - dispersion) * level * per_evidence
+    return 2 * level * dispersion, prior + dispersion, prior / (count + prior)
+
+
+@inlined
+def _on_unit_range(run: Record, arm: Record) -> tuple[float, float]:
+    """The arm's mean and its sum of squared deviations."""
+    own = min(max((arm.mean - run.origin) * run.per_span, 0.0), 1.0)
+    return own, arm.squares * run.per_span * run.per_span
 
 
 @inlined
 def _fit_prior(run: Record, arms: Record) -> None:
     """One step of MacKay's fixed-point rule for the mean and the spread of the arms."""
-    least, per_span, weight = run.least, run.per_span, run.prior_weight
     known = means = moments = 0.0  # each arm counts as far as its own data outweigh the prior
     known2 = means2 = moments2 = 0.0  # the same, with that share squared
     noise = noise_arms = 0.0
     for index in range(len(arms)):
         arm = arms[index]
         per_count = 1 / max(arm.count, 1.0)
-        own = min(max((arm.mean - least) * per_span, 0.0), 1.0)
-        squares = arm.squares * per_span * per_span
-        share = arm.count / (arm.count + weight)
+        own, squares = _on_unit_range(run, arm)
+        share = arm.count / (arm.count + run.prior_weight)
         known += share
         means += share * own
         moments += share * (own * own + squares * per_count)
