@@ -12,7 +12,7 @@ from typing import Any
 from multiarm.checks import InputError, show, unknown
 from multiarm.engine.policy import Policy
 
-DEFAULT = "thompson"
+DEFAULT = "auto"
 _WORDS = {"none": None, "true": True, "false": False}
 
 

@@ -1,0 +1,129 @@
+"""Simulation and the live step beside the baselines: python -m benchmarks.speed
+
+It needs the `peers` extra. Each figure is the best of several tries, taken in turn with the
+others of its row.
+"""
+
+import subprocess
+import sys
+import time
+
+import numpy as np
+
+import multiarm as ma
+from benchmarks import plain
+from multiarm.text import TextTable, digits
+
+RULES = {"epsilon-greedy": plain.EPSILON_GREEDY, "ucb1": plain.UCB1, "thompson": plain.THOMPSON}
+SHAPES = [(10, 1000, 5000), (10, 20_000, 256), (2, 1000, 5000), (1000, 3000, 8), (10, 10**7, 1)]
+
+
+def seconds(*jobs, tries=3):
+    """The least time of each job."""
+    times = np.zeros((tries, len(jobs)))
+    for attempt, place in np.ndindex(times.shape):
+        start = time.perf_counter()
+        jobs[place]()
+        times[attempt, place] = time.perf_counter() - start
+    return times.min(axis=0)
+
+
+def pymab_policy(name, arms):
+    from pymab import policies
+
+    kinds = policies.EpsilonGreedyPolicy, policies.UCBPolicy
+    return (*kinds, policies.BernoulliThompsonSamplingPolicy)[RULES[name]](n_arms=arms)
+
+
+def pymab_simulation(name, means, steps, runs):
+    import pymab
+    from pymab.distributions import BernoulliReward
+
+    world = pymab.BanditEnvironment(means=means, reward_model=BernoulliReward())
+    config = pymab.ExperimentConfig(horizon=steps, n_replicates=runs, seed=0)
+    policies = {name: pymab_policy(name, len(means))}
+    pymab.Experiment(environment=world, policies=policies, config=config).run()
+
+
+def simulation_row(name, loop, arms, steps, runs):
+    rng = np.random.default_rng(arms)
+    means, short, few = rng.random(arms), min(steps, 3000), max(runs // 8, 1)
+    problem = ma.Bernoulli(means)
+    ma.simulate(problem, name, 1, runs), loop(means, 1, 1, rng)
+    times = seconds(
+        lambda: ma.simulate(problem, name, steps, runs, workers=1),
+        lambda: loop(means, steps, few, rng),
+        lambda: plain.numpy_loop(RULES[name], means, short, 1, rng),
+        lambda: pymab_simulation(name, means, short, 4),
+    )
+    ours, *others = times / [steps * runs, steps * few, short, short * 4] * 1e9
+    ratios = [f"{digits(each / ours, 2)}×" for each in others]
+    return [name, f"{arms:,}", f"{steps:,}", f"{runs:,}", digits(ours, 3), *ratios]
+
+
+def simulation():
+    loops = {name: plain.numba_loop(rule) for name, rule in RULES.items()}
+    rows = [simulation_row(name, loops[name], *shape) for shape in SHAPES for name in RULES]
+    header = ["policy", "arms", "steps", "runs", "ns a step", "Numba loop", "NumPy loop", "pymab"]
+    return TextTable(header, rows, ["One core. A ratio is the other's time over ours."])
+
+
+def two_cores():
+    problem = ma.Bernoulli(np.random.default_rng(0).random(10))
+
+    def row(name):
+        jobs = [lambda n=n: ma.simulate(problem, name, 1000, 20_000, workers=n) for n in (1, 2)]
+        one, two = seconds(*jobs)
+        return [name, f"{one / two:.2f}×"]
+
+    return TextTable(["policy", "two cores over one"], [row(name) for name in RULES])
+
+
+def live_row(name, arms):
+    from river import bandit, proba
+
+    rng, names = np.random.default_rng(0), list(range(arms))
+    ours, theirs = ma.Bandit(arms, name, seed=0), pymab_policy(name, arms)
+    river = [bandit.EpsilonGreedy(0.1), bandit.UCB(1), bandit.ThompsonSampling(proba.Beta())]
+    river = river[RULES[name]]
+    rewards = (rng.random(200_000 // (arms + 10)) < 0.3).astype(float).tolist()
+    for arm in names * 2:
+        ours.update(arm, reward := float(rng.random() < 0.3))
+        theirs.update(action=arm, reward=reward), river.update(arm, reward)
+    times = seconds(
+        lambda: [ours.update(ours.choose(), reward) for reward in rewards],
+        lambda: [theirs.update(action=theirs.select_action(rng=rng), reward=r) for r in rewards],
+        lambda: [river.update(river.pull(names), reward) for reward in rewards],
+        tries=5,
+    )
+    ratios = [f"{digits(each / times[0], 2)}×" for each in times[1:]]
+    return [name, f"{arms:,}", digits(times[0] / len(rewards) * 1e6, 3), *ratios]
+
+
+def live():
+    rows = [live_row(name, arms) for arms in (10, 1000) for name in RULES]
+    return TextTable(["policy", "arms", "µs to choose and update", "pymab", "river"], rows)
+
+
+def start_up():
+    def python(code):
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+
+    ours, numpy = seconds(python("import multiarm"), python("import numpy"))
+    return f"import multiarm takes {ours / numpy:.2f}× the time of import numpy."
+
+
+def memory():
+    """About two minutes, so it runs only when it is named."""
+    code = (
+        "import multiarm as ma, resource\n"
+        "ma.simulate(ma.Bernoulli([0.1] * 9 + [0.2]), 'epsilon-greedy', 10**6, 10**4)\n"
+        "print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024)"
+    )
+    peak = int(subprocess.check_output([sys.executable, "-c", code]))
+    return f"10,000 runs of a million steps peak at {peak} MB."
+
+
+if __name__ == "__main__":
+    for part in sys.argv[1:] or ["simulation", "two_cores", "live", "start_up"]:
+        print(globals()[part](), end="\n\n", flush=True)
