@@ -30,7 +30,8 @@ class BayesUCB(BoundedOrNormal):
 
     def score(self: Record, run: Record, arm: Record, step: float) -> float:
         mean, tries, z, sd = estimate(run, arm), arm.tries, run.z, self.sd
-        bounded = as_reward(
-            self, beta_quantile((1 + rate(self, mean) * tries) / (tries + 2), tries + 2, z)
-        )
-        return bounded if math.isnan(self.noise) else mean + z * sd / math.sqrt(tries)
+        quantile = beta_quantile((1 + rate(self, mean) * tries) / (tries + 2), tries + 2, z)
+        # A choice between the two would become a branch, and stop vectorisation.
+        bounded, normal = math.isnan(self.noise), not math.isnan(self.noise)
+        bonus = z * sd / math.sqrt(tries + bounded)
+        return bounded * as_reward(self, quantile) + normal * (mean + bonus)

@@ -9,8 +9,8 @@ from multiarm.policies.scales import BoundedOrNormal, checked_horizon, estimate
 class MOSS(BoundedOrNormal):
     """Play each arm once, then the highest Q + √(v·max(ln(T / (K·N)), 0) / N), among K arms.
 
-    T is the `horizon`, or t without one or past it. v is the squared width of `bounds`, as in
-    Audibert and Bubeck (2009), or 2·noise² for normal rewards.
+    T is the `horizon`, or t without one or past it. v is the squared width of `bounds`, or
+    4·noise² for normal rewards. Source: Audibert and Bubeck (2009).
 
     >>> bandit = ma.Bandit(["a", "b"], ma.MOSS(horizon=100))
     >>> bandit.update_many(["a", "a", "b"], [1, 0, 0])
@@ -29,10 +29,6 @@ class MOSS(BoundedOrNormal):
         super().__post_init__()
         self.store(horizon=checked_horizon(self.horizon))
 
-    def settings(self) -> dict[str, float]:
-        settings = super().settings()
-        return {**settings, "variance": settings["sd"] ** 2 * (4 if self.noise is None else 2)}
-
     def prepare(self: Record, run: Record, arms: Record, step: float) -> None:
         eligible = float(len(arms))
         for index in range(len(arms) if arms.lanes == 1 else 0):  # only one lane closes arms
@@ -43,4 +39,4 @@ class MOSS(BoundedOrNormal):
         return estimate(run, arm) + math.sqrt(arm.width * max(run.level - arm.log_tries, 0.0))
 
     def tried(self: Record, arm: Record) -> None:
-        arm.log_tries, arm.width = math.log(arm.tries), self.variance / arm.tries
+        arm.log_tries, arm.width = math.log(arm.tries), 4 * self.sd * self.sd / arm.tries

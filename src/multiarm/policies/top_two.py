@@ -16,7 +16,8 @@ class TopTwo(Policy):
 
     The leader has the highest Q. The challenger has the least (Q* − Q)² / (2(e* + e)) + ln N,
     where e is the variance of an arm's Q, and each of the two is played in proportion to its e.
-    The range of all rewards counts as one more deviation of every arm, so any scale will do.
+    The range of all rewards counts as one more deviation of every arm, and e is raised by
+    ⅔·(Q* − Q)·range / N for the rare large rewards that an arm may not have shown yet.
     It seeks a quick verdict, not reward: more than half the traffic may go to losers.
     Sources: Jourdan, Degenne, Baudry, de Heide and Kaufmann (2022) for the pair (EB-TCI);
     You, Qin, Wang and Yang (2023) for the draw.
@@ -30,8 +31,14 @@ class TopTwo(Policy):
     name = "top-two"
     use = "Finds the best arm with the fewest samples, when rewards during the test matter little."
     shape = Shape.LOTTERY
-    # e is spread + range² · doubt. `cost` is worked out afresh at every step.
-    arm_state = {"squares": 0.0, "spread": 0.0, "doubt": 1.0, "log_tries": -math.inf, "cost": 0.0}
+    arm_state = {
+        "squares": 0.0,
+        "per_try": 1.0,
+        "log_tries": -math.inf,
+        "per_reward": 1.0,
+        "error": 0.0,  # e. It and the cost are worked out afresh at every step
+        "cost": 0.0,
+    }
     run_state = {
         "least": math.inf,
         "most": -math.inf,
@@ -40,20 +47,19 @@ class TopTwo(Policy):
         "challenge": 0.0,
         "lead_mean": 0.0,
         "lead_tries": 0.0,
-        "lead_spread": 0.0,
+        "lead_squares": 0.0,
     }
 
     def prepare(self, run: Record, arms: Record, step: float) -> None:
         leader = _leader(arms)
-        run.lead_mean, run.lead_tries, run.lead_spread = leader.mean, leader.tries, leader.spread
-        reach = max(run.most - run.least, 1e-100) ** 2
-        own = leader.spread + reach * leader.doubt
-        least = math.inf
+        run.lead_mean, run.lead_tries, run.lead_squares = leader.mean, leader.tries, leader.squares
+        reach = max(run.most - run.least, 1e-100)
+        own, least = _error(leader, reach, 0.0), math.inf
         for index in range(len(arms)):
             arm = arms[index]
-            gap = leader.mean - arm.mean
-            gap = gap if arm.count else 0.0
-            cost = gap * gap / (2 * (own + arm.spread + reach * arm.doubt)) + arm.log_tries
+            gap = max(leader.mean - arm.mean, 0.0) * (arm.count > 0)
+            arm.error = error = _error(arm, reach, gap)
+            cost = gap * gap / (2 * (own + error)) + arm.log_tries
             arm.cost = cost = math.inf if (arm.closed > 0) | (index == leader.index) else cost
             least = min(least, cost)
         # Tied challengers share a chance, and so do arms with the same record as the leader.
@@ -64,7 +70,7 @@ class TopTwo(Policy):
             challenges, twin = arm.cost <= bar, _is_twin(run, arm)
             tied, twins = tied + challenges, twins + twin
             tied_twins += challenges & twin
-            errors += challenges * (arm.spread + reach * arm.doubt)
+            errors += challenges * arm.error
         lead = (own * tied / (own * tied + errors) if least > -math.inf else 0.0) if tied else 1.0
         challenge = (1 - lead) / max(tied, 1.0)
         lead = (lead + challenge * tied_twins) / twins
@@ -77,19 +83,18 @@ class TopTwo(Policy):
         return lead if _is_twin(run, arm) else other  # type: ignore[no-any-return]
 
     def tried(self, arm: Record) -> None:
-        arm.log_tries = math.log(arm.tries)
-        _measure(arm)
+        arm.log_tries, arm.per_try = math.log(arm.tries), 1 / max(arm.tries, 1.0)
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
         arm.squares += average(arm, reward)
         run.least, run.most = min(run.least, reward), max(run.most, reward)
-        _measure(arm)
+        arm.per_reward = 1 / (arm.count + 1)
 
 
 @inlined
-def _measure(arm: Record) -> None:
-    arm.doubt = 1 / ((arm.count + 1) * max(arm.tries, 1.0))
-    arm.spread = arm.squares * arm.doubt
+def _error(arm: Record, reach: float, gap: float) -> float:
+    variance: float = (arm.squares + reach * reach) * arm.per_reward + (2 / 3) * gap * reach
+    return variance * arm.per_try  # type: ignore[no-any-return]
 
 
 @inlined
@@ -107,5 +112,5 @@ def _leader(arms: Record) -> Record:
 
 @inlined
 def _is_twin(run: Record, arm: Record) -> bool:
-    alike = (arm.mean == run.lead_mean) & (arm.spread == run.lead_spread)
+    alike = (arm.mean == run.lead_mean) & (arm.squares == run.lead_squares)
     return alike & (arm.tries == run.lead_tries) & (arm.closed == 0)  # type: ignore[no-any-return]
