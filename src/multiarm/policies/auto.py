@@ -8,13 +8,14 @@ from multiarm.numerics.records import Record
 from multiarm.policies.common import average
 
 # Fitted by simulation; docs/auto.md says what each one trades.
-PACE_TO_HORIZON, PATIENCE_TO_HORIZON = 0.3, 4.0
-PACE, PATIENCE = 0.8, 7.0
+PACE, PACE_TO_HORIZON = 0.6, 0.4  # of the steps so far, or of the steps left
+RESTRAINT = 7.0  # holds the confidence level down while steps are few for each try
 LEAN = 0.7  # how far from the mean towards the bound the variance is read
-SPREAD = 3.0  # of the imaginary arm, which keeps the prior wide while arms are few
-OPTIMISM = 3.5  # the prior's odds are raised by this, over the number of arms it rests on
+TRUST = 1.5  # scales the prior's weight
+OPTIMISM = 4.0  # raises the prior's odds while it rests on few arms
 PRIOR_DOUBT = 0.2  # how fast the prior loses weight as the confidence level rises
-NOISE_DOUBT = 0.4  # how fast the dispersion grows with it
+NOISE_DOUBT = 0.5  # how fast an unsure dispersion grows with it
+HEADROOM = 0.5  # room above the greatest reward, as a share of the range, unless rewards are binary
 
 STALE = 1 / 7  # slow terms are worked out again when their data have grown by this share
 TINY = 1e-12
@@ -43,15 +44,16 @@ class Auto(Policy):
     run_state = {
         "least": math.inf,
         "most": -math.inf,
+        "novelties": 0.0,  # rewards unlike both ends of the range: over 2 means not binary
         "origin": 0.0,
         "span": 1.0,
         "per_span": 0.0,  # until two rewards differ, so that only tries count and arms take turns
         "refit_in": 0.0,
+        "refit_range": 0.0,
         "prior_mean": 0.5,
         "prior_weight": 2.0,
         "dispersion": 1.0,
         "reach": 0.0,
-        "patience": 0.0,
         "new_width": 1.0,  # for arms with no reward yet
         "new_weight": 1.0,
     }
@@ -74,9 +76,10 @@ class Auto(Policy):
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         arm.squares += average(arm, reward)
         run.refit_in -= 1
+        run.novelties += (reward != run.least) & (reward != run.most)
         if not run.least <= reward <= run.most:
             run.least, run.most = min(run.least, reward), max(run.most, reward)
-            if run.most - run.least > run.span * (1 + STALE):
+            if run.most - run.least > run.refit_range:
                 run.refit_in = 0.0
         if run.refit_in <= 0:
             if run.most - run.least > 1e-300:
@@ -88,8 +91,9 @@ class Auto(Policy):
 @inlined
 def _refit(run: Record, arms: Record, horizon: float) -> None:
     """Bring up to date all that changes slowly, so that a score is one root and one division."""
-    run.origin, run.span = run.least, run.most - run.least
-    run.per_span = 1 / run.span
+    seen_range = run.most - run.least
+    run.origin, run.span = run.least, seen_range * (1 + HEADROOM * (run.novelties > 2))
+    run.per_span, run.refit_range = 1 / run.span, seen_range * (1 + STALE)
     _fit_prior(run, arms)
     seen = choices = 0.0
     for index in range(len(arms)):
@@ -97,10 +101,10 @@ def _refit(run: Record, arms: Record, horizon: float) -> None:
         choices += arms[index].tries
     left = horizon - choices
     if left > 0:  # false for NaN, which stands for no horizon
-        run.reach, run.patience = PACE_TO_HORIZON * left, PATIENCE_TO_HORIZON
+        run.reach = PACE_TO_HORIZON * left
         run.refit_in = STALE * min(seen, 2 * left + horizon / 10)
     else:
-        run.reach, run.patience, run.refit_in = PACE * choices, PATIENCE, STALE * seen
+        run.reach, run.refit_in = PACE * choices, STALE * seen
     run.new_width, run.new_weight, _ = _terms(run, 0.0, 0.0, 0.0, 0.0)
     for index in range(len(arms)):
         if arms[index].count:
@@ -120,8 +124,8 @@ def _terms(
 ) -> tuple[float, float, float]:
     """An arm's width, the weight beside its tries, and the prior's share in its mean."""
     # About ln(steps / tries), but lower while that is small, as in a Gittins index.
-    logarithm = math.log1p(run.reach / (tries + run.prior_weight / 2))
-    level = logarithm * logarithm / (logarithm + run.patience)
+    logarithm = math.log1p(run.reach / (tries + run.prior_weight / 3))
+    level = logarithm * logarithm / (logarithm + RESTRAINT)
     prior = run.prior_weight / (1 + PRIOR_DOUBT * level)
     per_evidence = 1 / (count * own * (1 - own) + 1)
     dispersion = min((squares + run.dispersion) * per_evidence, 1.0)
@@ -160,9 +164,11 @@ def _fit_prior(run: Record, arms: Record) -> None:
     mean = min(max(means / known, TINY), 1 - TINY)
     variance = mean * (1 - mean)
     overall = min(max((moments / known - mean * mean) / variance, TINY), 1.0)
-    run.dispersion = dispersion = (noise + overall / 2) / (noise_arms + 1 / 2)
+    # The spread of all rewards stands in for the noise only until an arm has been repeated.
+    run.dispersion = dispersion = (noise + overall / 100) / (noise_arms + 1 / 100)
     scatter = max(moments2 - 2 * mean * means2 + mean * mean * known2, 0.0)
-    between = (scatter + SPREAD * variance * variance) / (known + 1)
-    run.prior_weight = max(2 * dispersion * variance / between, TINY)
+    # Two imaginary arms, at mean ± variance, keep the prior wide while real ones are few.
+    between = (scatter + 2 * variance * variance) / (known + 2)
+    run.prior_weight = max(TRUST * dispersion * variance / between, TINY)
     odds = 1 + OPTIMISM / known
     run.prior_mean = mean * odds / (1 - mean + mean * odds)
