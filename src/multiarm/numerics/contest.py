@@ -86,4 +86,4 @@ def weigh_beliefs(arms: Record, scratch: Pointer) -> int:
             arm.gain = max(lift * lift / (wins * max(1 - wins, 1e-3)), 1e-100)
     for place in range(SCRATCH):
         scratch[place] = 0.0
-    return anchor.index  # type: ignore[no-any-return]
+    return anchor.index

@@ -19,7 +19,7 @@ def log64(x: float) -> float:
     z = (mantissa - 1) / (mantissa + 1)
     w = z * z
     series = 2 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7 + w * (2 / 9 + w * 0.1862))))
-    return float64(int32(exponent)) * math.log(2) + z * series  # type: ignore[no-any-return]
+    return float64(int32(exponent)) * math.log(2) + z * series
 
 
 @inlined

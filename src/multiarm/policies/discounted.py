@@ -55,7 +55,7 @@ class DiscountedUCB(BoundedOrNormal):
 
     def score(self, run: Record, arm: Record, step: float) -> float:
         tries = arm.weight * run.fade + (arm.tries - arm.count)
-        return estimate(run, arm) + run.width / math.sqrt(tries)  # type: ignore[no-any-return]
+        return estimate(run, arm) + run.width / math.sqrt(tries)
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class Exp3(Bounded):
         return {"log_weight": top, "weight": math.exp(top)}
 
     def score(self, run: Record, arm: Record, step: float) -> float:
-        return arm.log_weight  # type: ignore[no-any-return]
+        return arm.log_weight
 
     def explore(self, arms: float, step: float) -> float:
         return self.gamma

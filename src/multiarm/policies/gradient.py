@@ -44,7 +44,7 @@ class Gradient(Policy):
         return {"preference": max(others["preference"], default=0.0)}
 
     def score(self, run: Record, arm: Record, step: float) -> float:
-        return arm.preference  # type: ignore[no-any-return]
+        return arm.preference
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
         arm.mean += (reward - arm.mean) / arm.count

@@ -85,4 +85,4 @@ def _spread(arms: Record, arm: Record, chance: float) -> None:
 
 @inlined
 def _are_twins(other: Record, arm: Record) -> bool:
-    return (other.a == arm.a) & (other.b == arm.b) & (other.closed == 0)  # type: ignore[no-any-return]
+    return (other.a == arm.a) & (other.b == arm.b) & (other.closed == 0)

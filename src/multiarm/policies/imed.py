@@ -39,7 +39,7 @@ class IMED(BoundedOrNormal):
         divergence = bounded if math.isnan(self.noise) else gap * gap / 2
         # Nothing speaks against an arm that awaits its first reward.
         evidence = arm.tries * divergence
-        return -(evidence if (arm.count > 0) & (gap > 0) else 0.0) - arm.log_tries  # type: ignore[no-any-return]
+        return -(evidence if (arm.count > 0) & (gap > 0) else 0.0) - arm.log_tries
 
     def tried(self, arm: Record) -> None:
         arm.log_tries = math.log(arm.tries)

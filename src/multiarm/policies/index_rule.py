@@ -16,9 +16,12 @@ from numba import types
 from multiarm.checks import InputError, show
 from multiarm.engine.policy import Policy
 from multiarm.numerics.records import Record
+from multiarm.numerics.roots import pipeline_with_roots
+from multiarm.numerics.vector import inverse_root
 from multiarm.policies.scales import estimate, note_reward
 
 _ARGUMENTS = ("mean", "count", "step")
+_TYPES = types.float64, types.UniTuple(types.float64, 2), types.float64
 _known: dict[str, "IndexRule"] = {}  # so that a worker compiles a rule once, not for every task
 
 
@@ -28,20 +31,25 @@ class IndexRule(Policy):
 
     rule: ClassVar[Any]  # Numba's dispatcher
     token: ClassVar[str]
+    signature: ClassVar[tuple[Any, ...]]
+    arm_state = {"rarity": 1.0}  # 1 / √N
     run_state = {"recent": 0.0}
+
+    def tried(self, arm: Record) -> None:
+        arm.rarity = inverse_root(max(arm.tries, 1.0))
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
         note_reward(run, arm, reward)
 
     def settings(self) -> dict[str, float]:
-        _compiled_copy(type(self))  # the engine asks this before it compiles
+        _compiled_copy(self)  # the engine asks this before it compiles
         return {}
 
     def __call__(self, *given: float, **named: float) -> Any:
         return self.rule.py_func(*given, **named)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickled, (self.token, _compiled_copy(type(self)))
+        return _unpickled, (self.token, _compiled_copy(self))
 
     def __repr__(self) -> str:
         return f"<index policy {self.name}>"
@@ -65,11 +73,12 @@ def index_policy(rule: Callable[[float, float, float], float]) -> Policy:
 
 
 def _policy(function: Any, token: str) -> IndexRule:
-    first, second, third = _argument_order(function)
-    rule = numba.njit(function, forceinline=True, error_model="numpy")
+    first, second, third = order = _argument_order(function)
+    pipeline = pipeline_with_roots(order.index(1))
+    rule = numba.njit(function, forceinline=True, error_model="numpy", pipeline_class=pipeline)
 
     def score(self: Record, run: Record, arm: Record, step: float) -> float:
-        given = estimate(run, arm), max(arm.tries, 1.0), step
+        given = estimate(run, arm), (max(arm.tries, 1.0), arm.rarity), step
         try:
             value = 1.0 * rule(given[first], given[second], given[third])
         except Exception:  # no exception can leave a kernel, but NaN is reported
@@ -83,10 +92,11 @@ def _policy(function: Any, token: str) -> IndexRule:
         "use": "A rule of your own.",
         "rule": staticmethod(rule),
         "token": token,
+        "signature": tuple(_TYPES[place] for place in order),
         "score": score,
     }
     policy = _known[token] = type(function.__name__, (IndexRule,), members)()
-    return policy  # type: ignore[no-any-return]
+    return policy
 
 
 def _argument_order(function: Any) -> list[int]:
@@ -106,25 +116,24 @@ def _argument_order(function: Any) -> list[int]:
 
 
 @functools.cache
-def _compiled_copy(kind: type[IndexRule]) -> bytes:
+def _compiled_copy(policy: IndexRule) -> bytes:
     """Compile a rule, and pickle it by value with its globals as they are at that moment."""
     import cloudpickle
 
-    three = (types.float64,) * 3
     try:
-        kind.rule.compile(three)
-        pickled: bytes = cloudpickle.dumps(kind.rule.py_func)
+        policy.rule.compile(policy.signature)
+        pickled: bytes = cloudpickle.dumps(policy.rule.py_func)
     except Exception as error:  # Numba raises many kinds
         lines = re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()
         cause = next((line for line in lines if line.strip() and "pipeline" not in line), "")
         raise InputError(
-            f"The rule '{kind.name}' cannot be compiled ({cause.strip()[:300]}). Use numbers, "
+            f"The rule '{policy.name}' cannot be compiled ({cause.strip()[:300]}). Use numbers, "
             "arithmetic, if, math and NumPy, and decorate any helper with @numba.njit."
         ) from error
-    returned = kind.rule.overloads[three].signature.return_type
+    returned = policy.rule.overloads[policy.signature].signature.return_type
     if not isinstance(returned, types.Float | types.Integer | types.Boolean):
         raise InputError(
-            f"The rule '{kind.name}' gives {returned}, but it must give one real number. "
+            f"The rule '{policy.name}' gives {returned}, but it must give one real number. "
             "End every path through it with such a return, and not with raise."
         )
     return pickled

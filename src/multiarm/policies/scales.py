@@ -53,10 +53,10 @@ def note_reward(run: Record, arm: Record, reward: float) -> None:
 def estimate(run: Record, arm: Record) -> float:
     """The arm's mean. One that awaits its first reward is taken to be like the last that paid."""
     mean, recent = arm.mean, run.recent
-    return mean if arm.count else recent  # type: ignore[no-any-return]
+    return mean if arm.count else recent
 
 
 @inlined
 def as_reward(policy: Record, rate: float) -> float:
     """A number on [0, 1], moved back onto the bounds."""
-    return policy.low + rate * (1 / policy.per_span)  # type: ignore[no-any-return]
+    return policy.low + rate * (1 / policy.per_span)

@@ -37,4 +37,4 @@ class Softmax(Policy):
         return {"mean": self.initial}
 
     def score(self, run: Record, arm: Record, step: float) -> float:
-        return arm.mean * (1 / self.temperature)  # type: ignore[no-any-return]
+        return arm.mean * (1 / self.temperature)

@@ -80,7 +80,7 @@ class TopTwo(Policy):
     def score(self, run: Record, arm: Record, step: float) -> float:
         lead, challenge = run.lead, run.challenge
         other = challenge if arm.cost <= run.bar else -math.inf
-        return lead if _is_twin(run, arm) else other  # type: ignore[no-any-return]
+        return lead if _is_twin(run, arm) else other
 
     def tried(self, arm: Record) -> None:
         arm.log_tries, arm.per_try = math.log(arm.tries), 1 / max(arm.tries, 1.0)
@@ -94,7 +94,7 @@ class TopTwo(Policy):
 @inlined
 def _error(arm: Record, reach: float, gap: float) -> float:
     variance: float = (arm.squares + reach * reach) * arm.per_reward + (2 / 3) * gap * reach
-    return variance * arm.per_try  # type: ignore[no-any-return]
+    return variance * arm.per_try
 
 
 @inlined
@@ -113,4 +113,4 @@ def _leader(arms: Record) -> Record:
 @inlined
 def _is_twin(run: Record, arm: Record) -> bool:
     alike = (arm.mean == run.lead_mean) & (arm.squares == run.lead_squares)
-    return alike & (arm.tries == run.lead_tries) & (arm.closed == 0)  # type: ignore[no-any-return]
+    return alike & (arm.tries == run.lead_tries) & (arm.closed == 0)

@@ -30,7 +30,7 @@ class UCBTuned(Bounded):
     def score(self: Record, run: Record, arm: Record, step: float) -> float:
         width: float = run.root * arm.rarity
         deviation = math.sqrt(min(arm.variance + math.sqrt(2) * width, 0.25))
-        return estimate(run, arm) + width * deviation * (1 / self.per_span)  # type: ignore[no-any-return]
+        return estimate(run, arm) + width * deviation * (1 / self.per_span)
 
     def tried(self, arm: Record) -> None:
         arm.rarity = 1 / math.sqrt(arm.tries)
