@@ -44,3 +44,7 @@ from .policies.ucb_tuned import UCBTuned as UCBTuned
 from .policies.uniform import Uniform as Uniform
 from .simulation.trace import trace as trace
 from .client import Client as Client
+from .policies.lin_thompson import LinThompson as LinThompson
+from .policies.lin_ucb import LinUCB as LinUCB
+from .simulation.contexts import Labelled as Labelled
+from .simulation.contexts import Linear as Linear

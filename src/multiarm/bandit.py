@@ -12,9 +12,11 @@ import numpy as np
 from multiarm.checks import MAX_REWARD, Arm, InputError, arm_names, show, unknown, whole
 from multiarm.engine import drivers
 from multiarm.engine.chances import current_chances, current_scores
+from multiarm.engine.contexts import CHOOSE, LEARN, READ, Contexts, check_size, context_error
 from multiarm.engine.frame import checked_floor
 from multiarm.engine.policy import Policy, Shape
 from multiarm.engine.state import State, nan_score
+from multiarm.features import Context, checked_rows
 from multiarm.numerics.streams import MAX_SEED
 from multiarm.policies.catalogue import as_policy
 from multiarm.rewards import checked_rewards
@@ -30,6 +32,9 @@ class Bandit:
     `floor` is each arm's least probability, or "auto" for a small share that shrinks.
     A choice awaits its reward for at least `patience` further choices and at most twice that;
     then it stops counting. A reward that comes later still is learned all the same.
+
+    A contextual policy takes a `context` with each choice and each reward: a list of numbers, or a
+    dict of numbers and strings.
     """
 
     def __init__(
@@ -44,8 +49,10 @@ class Bandit:
         names = arm_names(arms)
         self.policy = as_policy(policy)
         self.seed = secrets.randbits(53) if seed is None else whole("seed", seed, 0, MAX_SEED)
+        check_size(self.policy, len(names), 1)
         self._state = State(self.policy, len(names), self.seed, checked_floor(floor, len(names)))
         self._state.frame.patience = whole("patience", patience, 1, 10**15)
+        self._contexts = Contexts(self._state) if self.policy.contextual else None
         self._address = self._state.frame.address
         low, high = self.policy.reward_range()
         self._low, self._high = max(low, -MAX_REWARD), min(high, MAX_REWARD)
@@ -53,12 +60,15 @@ class Bandit:
         self._choose, self._learn = drivers.single_steps()
         self._name_arms(names)
 
-    def choose(self, *, among: Iterable[Arm] | None = None) -> Arm:
+    def choose(self, context: Context = None, *, among: Iterable[Arm] | None = None) -> Arm:
         """The arm to play next, from `among` where that is given."""
         if among is not None:
-            return self.choose_many(1, among=among)[0]
+            with self._limited_to(among):
+                return self.choose(context)
         try:  # `with` would cost more than the kernel does
             self._lock.acquire()
+            if context is not None or self._contexts:
+                self._put(context, CHOOSE)
             index = self._choose(self._address)
             if index < 0:
                 raise nan_score(self.policy)
@@ -66,23 +76,40 @@ class Bandit:
         finally:
             self._lock.release()
 
-    def choose_many(self, count: int, *, among: Iterable[Arm] | None = None) -> list[Arm]:
-        """The same choices as `count` calls of `choose`."""
+    def choose_many(
+        self, count: int | Iterable[Context], *, among: Iterable[Arm] | None = None
+    ) -> list[Arm]:
+        """The same choices as `count` calls of `choose`, or as one call for each context."""
+        if (isinstance(count, Iterable) and not isinstance(count, str)) or self._contexts:
+            contexts, rows = self._rows(None if isinstance(count, numbers.Real) else count)
+            with self._limited_to(among):
+                return list(map(self._arms.__getitem__, contexts.choose_each(rows).tolist()))
         chosen = np.empty(whole("count", count, 0, MAX_CHOICES), np.int64)
         with self._limited_to(among):
             if not drivers.choose_many(self._address, chosen):
                 raise nan_score(self.policy)
             return list(map(self._arms.__getitem__, chosen.tolist()))
 
-    def note_choice(self, arm: Arm) -> None:
-        """Count a choice that you drew yourself, from `probabilities`, as awaiting its reward."""
-        with self._lock:
-            drivers.note_choice(self._address, self._find(arm))
+    def note_choice(self, arm: Arm, context: Context = None) -> None:
+        """Count a choice that you drew yourself, from `probabilities`, as awaiting its reward.
 
-    def update(self, arm: Arm, reward: float) -> None:
+        The first context that comes with one fixes the form of all others, as in `choose`.
+        """
+        with self._lock:
+            index = self._find(arm)
+            if context is not None:
+                self._put(context, CHOOSE)
+            drivers.note_choice(self._address, index)
+
+    def update(self, arm: Arm, reward: float, context: Context = None) -> None:
         """Learn a reward: for any arm, at any time, in any order."""
         if type(reward) not in _PLAIN or not self._low <= reward <= self._high:
             reward = checked_rewards([reward], self.policy)[0]
+        if context is not None or self._contexts:
+            with self._lock:
+                index = self._find(arm)
+                self._put(context, LEARN)
+                return self._learn(self._address, index, reward)
         try:
             self._lock.acquire()
             self._learn(self._address, self._indices[arm], reward)
@@ -91,7 +118,12 @@ class Bandit:
         finally:
             self._lock.release()
 
-    def update_many(self, arms: Iterable[Arm], rewards: Iterable[float]) -> None:
+    def update_many(
+        self,
+        arms: Iterable[Arm],
+        rewards: Iterable[float],
+        contexts: Iterable[Context] | None = None,
+    ) -> None:
         """Learn rewards in order. If any is refused, none is learned."""
         values = checked_rewards(rewards, self.policy)
         with self._lock:
@@ -101,11 +133,20 @@ class Bandit:
                     f"There are {len(indices):,} arms and {len(values):,} rewards, but each "
                     "reward needs its arm. Give two lists of one length."
                 )
-            drivers.learn_many(self._address, indices, values)
+            if contexts is None and not self._contexts:
+                return drivers.learn_many(self._address, indices, values)
+            reader, rows = self._rows(contexts)
+            if len(rows) != len(values):
+                raise InputError(
+                    f"There are {len(rows):,} contexts and {len(values):,} rewards, but each "
+                    "reward needs its context. Give lists of one length."
+                )
+            reader.learn_each(indices, values, rows)
 
     def add_arm(self, arm: Arm) -> None:
         with self._lock:
             names = arm_names([*self._arms, arm])
+            check_size(self.policy, len(names), self._state.given.features)
             self._state.add_arm()
             self._name_arms(names)
 
@@ -139,18 +180,22 @@ class Bandit:
         with self._lock:
             return self._by_arm((self._state["tries"] - self._state["count"]).astype(int))
 
-    def scores(self) -> dict[Arm, float]:
+    def scores(self, context: Context = None) -> dict[Arm, float]:
         """Each arm's index, for a policy that plays the highest."""
         if self.policy.shape != Shape.INDEX:
             raise InputError(
                 f"{self.policy.name} draws its choices, so it has no scores. Use probabilities()."
             )
         with self._lock:
+            self._put(context, READ)
             return self._by_arm(current_scores(self._state))
 
-    def probabilities(self, *, among: Iterable[Arm] | None = None) -> dict[Arm, float]:
+    def probabilities(
+        self, context: Context = None, *, among: Iterable[Arm] | None = None
+    ) -> dict[Arm, float]:
         """Each arm's chance of being the next choice, right to 0.001."""
         with self._limited_to(among):
+            self._put(context, READ)
             return self._by_arm(current_chances(self._state))
 
     def plot(self) -> Any:
@@ -162,14 +207,14 @@ class Bandit:
     def to_json(self) -> str:
         """Everything needed to resume exactly, as versioned JSON."""
         with self._lock:
-            return saved_json(self._arms, self._state)
+            return saved_json(self._arms, self._state, self._contexts)
 
     @classmethod
     def from_json(cls, text: str | bytes, policy: Policy | None = None) -> "Bandit":
         """Resume a saved bandit. A policy of your own is not saved, so pass it again."""
         with read_saved(text, policy) as (arguments, saved):
             bandit = cls(**arguments)
-            restore(bandit._state, saved)
+            restore(bandit._state, bandit._contexts, saved)
         return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -186,6 +231,17 @@ class Bandit:
 
     def _repr_html_(self) -> str:
         return self._table()._repr_html_()
+
+    def _put(self, context: Context, purpose: int) -> None:
+        if self._contexts:
+            self._contexts.put(context, purpose)
+        elif context is not None:
+            raise context_error(self.policy)
+
+    def _rows(self, contexts: Any) -> tuple[Contexts, Any]:
+        if contexts is None or not self._contexts:
+            raise context_error(self.policy)
+        return self._contexts, checked_rows(contexts)
 
     def _name_arms(self, names: list[Arm]) -> None:
         self._arms = names

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from multiarm.checks import MAX_REWARD, Arm, InputError, show, whole
+from multiarm.engine.contexts import Contexts
 from multiarm.engine.frame import AUTO_FLOOR, checked_floor
 from multiarm.engine.policy import Policy
 from multiarm.engine.state import State
@@ -18,7 +19,7 @@ from multiarm.policies.catalogue import build, catalogue
 FORMAT, VERSION = "multiarm.bandit", 1
 
 
-def saved_json(arms: list[Arm], state: State) -> str:
+def saved_json(arms: list[Arm], state: State, contexts: Contexts | None) -> str:
     frame, policy = state.frame, state.policy
     saved = {
         "format": FORMAT,
@@ -38,6 +39,8 @@ def saved_json(arms: list[Arm], state: State) -> str:
         "arm_state": {field: _listed(state[field]) for field in state.fields},
         "memory": base64.b64encode(state.memory.astype("<f8").tobytes()).decode(),
     }
+    if contexts:
+        saved["contexts"] = contexts.to_dict()
     return json.dumps(saved, allow_nan=False)
 
 
@@ -73,7 +76,9 @@ def read_saved(text: str | bytes, policy: Policy | None) -> Iterator[tuple[dict[
         yield {**arguments, "policy": policy, "floor": 0.0}, saved
 
 
-def restore(state: State, saved: dict[str, Any]) -> None:
+def restore(state: State, contexts: Contexts | None, saved: dict[str, Any]) -> None:
+    if contexts:
+        contexts.restore(saved["contexts"])
     state.frame.floor = checked_floor(saved["floor"], 1)
     state.frame.step = whole("step", saved["step"], 1, 2**53)
     state.frame.picks = whole("picks", saved["picks"], 0, 2**53)

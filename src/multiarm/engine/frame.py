@@ -59,6 +59,18 @@ class Frame(Block):
     rewards: Floats
 
 
+@shared
+class Given(Block):
+    """What hooks read from `self`, ahead of the policy's own settings."""
+
+    memory: Floats
+    scratch: Floats
+    context: Floats
+    features: int
+    unseen: float  # the sum of the squares of the context's features that have no column yet
+    coming: int  # further rewards that will be learned before the next score
+
+
 @inlined
 def every_lane(block: Record) -> range:
     """The lanes, with their number hidden: LLVM would unroll a short loop, not vectorise it."""

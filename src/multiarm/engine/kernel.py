@@ -13,6 +13,7 @@ from multiarm.engine.frame import (
     SETTLE,
     TRY,
     Frame,
+    Given,
     every_lane,
     floor_share,
 )
@@ -26,7 +27,7 @@ from multiarm.engine.picking import (
 )
 from multiarm.engine.policy import Policy, Shape
 from multiarm.numerics.compiler import callback, inlined
-from multiarm.numerics.records import Floats, Layout, block_at, view
+from multiarm.numerics.records import Layout, block_at, view
 
 # `kernel_address` fills these in for each policy.
 FRAME: Any = None
@@ -107,7 +108,7 @@ def kernel_address(policy: Policy, lanes: int) -> int:
     kind = type(policy)
     with _compiling:
         if (kind, lanes) not in _kernels:
-            settings = {"memory": Floats, **dict.fromkeys(policy.settings(), types.float64)}
+            settings = {**Given.layout().fields, **dict.fromkeys(policy.settings(), types.float64)}
             _kernels[kind, lanes] = callback(
                 _carry_out,
                 kind,

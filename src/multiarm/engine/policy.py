@@ -12,6 +12,8 @@ import numpy as np
 from multiarm.checks import unknown
 from multiarm.numerics.records import Record
 
+Shapes = list[tuple[int, ...]]
+
 
 class Shape(enum.IntEnum):
     """What `score` returns, and so how the engine turns scores into a choice."""
@@ -39,6 +41,8 @@ class Policy:
     name: ClassVar[str]  # as on the command line
     use: ClassVar[str]  # when to use it, in one line
     shape: ClassVar[Shape] = Shape.INDEX
+    contextual: ClassVar[bool] = False  # then hooks read `self.features` floats at `self.context`
+    marks_missing: ClassVar[bool] = False  # as `features.Encoder` does, for contexts that are dicts
     arm_state: ClassVar[Mapping[str, float]] = {}  # further fields, with their first values
     run_state: ClassVar[Mapping[str, float]] = {}
 
@@ -85,6 +89,17 @@ class Policy:
         A policy that asks for any is simulated one run at a time.
         """
         return 0, 0
+
+    def context_shapes(self, features: int) -> tuple[Shapes, Shapes]:
+        """A contextual policy's tables at `self.memory`: shared ones, then each arm's.
+
+        When features are added, each table is padded with zeros to its new shape.
+        """
+        return [], []
+
+    def scratch_size(self, features: int) -> int:
+        """How many floats a contextual policy needs at `self.scratch`. They are not saved."""
+        return 0
 
     def reward_range(self) -> tuple[float, float]:
         """The least and the greatest reward that the rule is sound for."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from multiarm.checks import InputError
-from multiarm.engine.frame import ARM_FIELDS, Frame
+from multiarm.engine.frame import ARM_FIELDS, Frame, Given
 from multiarm.engine.kernel import kernel_address
 from multiarm.engine.policy import Policy
 from multiarm.numerics.beta import GROUP, WORK
@@ -19,7 +19,8 @@ class State:
         self.frame = frame = Frame(kernel=kernel_address(policy, lanes), width=lanes, step=1)
         frame.seed, frame.floor = seed, floor
         self.run_state = np.repeat([*policy.run_state.values()], lanes).astype(float)
-        self.settings = np.array([0.0, *policy.settings().values()])
+        self.settings = np.array([*[0.0] * len(Given.__annotations__), *policy.settings().values()])
+        self.given = Given.from_buffer(self.settings)
         frame.settings = self.settings.ctypes.data
         self.chosen, self.rewards = np.zeros(lanes, np.int32), np.zeros(lanes)
         frame.point(
@@ -45,10 +46,13 @@ class State:
         first = {**self.policy.arm_state, **self.policy.new_arm(others)}
         return np.array([[first.get(field, 0.0)] for field in self.fields], float)
 
+    def hold(self, memory: np.ndarray) -> None:
+        self.memory, self.given.memory = memory, memory.ctypes.data
+
     def replace(self, arm_state: np.ndarray, memory: np.ndarray) -> None:
         """Take over new arrays, which may hold another number of arms."""
-        self.arm_state, self.memory = np.ascontiguousarray(arm_state), memory
-        self.settings[:1].view(np.int64)[0] = memory.ctypes.data
+        self.arm_state = np.ascontiguousarray(arm_state)
+        self.hold(memory)
         cells = self.frame.stride = arm_state.shape[1]
         self.frame.arms = cells // self.lanes
         room = cells + GROUP

@@ -7,12 +7,14 @@ from contextlib import closing
 from typing import Any
 
 from multiarm.checks import InputError, show, whole
+from multiarm.engine.contexts import check_size
 from multiarm.engine.frame import checked_floor
 from multiarm.engine.kernel import kernel_address
 from multiarm.engine.policy import Policy
 from multiarm.numerics.streams import MAX_SEED
 from multiarm.policies.catalogue import as_policy
 from multiarm.rewards import check_range
+from multiarm.simulation.contexts import ContextProblem
 from multiarm.simulation.outcome import gathered
 from multiarm.simulation.problems import Problem
 from multiarm.simulation.results import FEWEST_RUNS, Comparison, Sweep
@@ -48,7 +50,7 @@ def simulate(
     """Play many runs of each policy on the same random rewards.
 
     `steps` and `runs` default to 1,000, or to what the problem's rows give; long runs
-    are fewer. A reward arrives
+    are fewer, and with contexts there are 10. A reward arrives
     `delay` steps late, and rewards are handed over every `batch` steps. `floor` is as for a
     Bandit. With `looks`, each run is checked that many times for the verdict of `analyze`.
     """
@@ -114,10 +116,17 @@ def checked_plan(
     arms, policies = len(problem.arms), list(policies)
     for policy in policies:
         check_range(policy, *problem.bounds)
+        check_size(policy, arms, problem.features)
+        if policy.contextual and not problem.features:
+            raise InputError(
+                f"{policy.name} chooses by context, but there is none in {problem}. Use a problem "
+                "that has one, Labelled or Linear, or another policy."
+            )
     steps = whole(
         "steps", (problem.steps or problem.usual_steps) if steps is None else steps, 1, MAX_STEPS
     )
     usual_runs = problem.runs or min(max(USUAL_WORK // (steps * arms), FEWEST_RUNS), 1000)
+    usual_runs = 10 if problem.features else usual_runs
     runs = whole("runs", usual_runs if runs is None else runs, 1, MAX_CELLS)
     for name, asked, rows in (("steps", steps, problem.steps), ("runs", runs, problem.runs)):
         if rows is not None and asked > rows:
@@ -130,6 +139,8 @@ def checked_plan(
             f"{len(policies)} policies × {runs:,} runs × {arms:,} arms is past the limit of "
             f"{MAX_CELLS:,}. Ask for fewer runs."
         )
+    if isinstance(problem, ContextProblem):
+        problem.check_steps(steps)
     return Plan(
         steps,
         runs,
@@ -138,6 +149,7 @@ def checked_plan(
         whole("delay", delay, 0, MAX_LAG),
         checked_floor(floor, arms),
         min(whole("looks", looks, 0, MAX_LEDGER // arms), steps),
+        problem.features > 0,
     )
 
 

@@ -35,6 +35,8 @@ class Job(Block):
     changes: Integers  # [phase]: the step at which it begins, then -1
     data: Floats  # [step or 1, arm]: the problem's own numbers
     data_stride: int  # floats from one step to the next
+    contexts: Floats  # [step, feature]
+    features: int  # 0 where the policy reads no context
     fresh: Floats  # the policy's arm state, then its run state
     arm_floats: int
     run_floats: int

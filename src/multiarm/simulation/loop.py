@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, PICK, SCORE, SETTLE, Frame
+from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, PICK, SCORE, SETTLE, Frame, Given
 from multiarm.numerics.compiler import inlined, kernel, reordered
 from multiarm.numerics.records import Layout, Pointer, Record, block_at, call, shifted, view
 from multiarm.simulation.job import CURVES, ENTRY, MOVE, PAY, Job
 
 FRAME, JOB, ARM = Frame.layout(), Job.layout(), Layout(ARM_FIELDS)
+GIVEN = Given.layout()
 
 
 @inlined
@@ -76,6 +77,11 @@ def _enter_in_ledger(job: Record, lanes: int) -> None:
 
 
 @inlined
+def _show_context(job: Record, frame: Record, step: int) -> None:
+    block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * job.features)
+
+
+@inlined
 def _deliver(job: Record, frame: Record) -> None:
     """Queue this step's rewards, and hand over the batch that is now due."""
     lanes, done, slots = job.width, job.step + 1, job.batch + job.delay
@@ -86,6 +92,7 @@ def _deliver(job: Record, frame: Record) -> None:
         for step in range(max(done - slots, 0), done - job.delay):
             frame.rewarded = shifted(job.queued_arms, step % slots * lanes)
             frame.rewards = shifted(job.queued_rewards, step % slots * lanes)
+            _show_context(job, frame, step)
             call(frame.kernel, job.frame, LEARN)
 
 
@@ -117,7 +124,8 @@ def play(address: int) -> bool:
     """Play a job's runs, one lane-wide group after another. False where a score was NaN."""
     job = block_at(JOB, address)
     frame = block_at(FRAME, job.frame)
-    policy, world, at_once = frame.kernel, job.world, job.batch + job.delay == 1
+    policy, world, features = frame.kernel, job.world, job.features
+    at_once = job.batch + job.delay == 1 and not features  # one call has room for one context
     for run in range(0, job.runs, job.width):
         job.run, lanes = run, min(job.width, job.runs - run)
         _start(job, frame)
@@ -130,6 +138,8 @@ def play(address: int) -> bool:
                 phase += 1
             elif job.drift:
                 call(world, address, MOVE)
+            if features:
+                _show_context(job, frame, step)
             if not call(policy, job.frame, orders):
                 return False
             call(world, address, PAY)

@@ -20,6 +20,7 @@ class Problem:
     bounds = (-math.inf, math.inf)  # of a reward
     steps: int | None = None  # how many there can be, where that is limited
     usual_steps = 1000
+    features = 0  # in each step's context, where there is one
     data = np.empty((1, 0))  # [step or 1, arm]: a further number that a reward depends on
     settings: Mapping[str, float] = {}  # what `reward` reads from `self`
 

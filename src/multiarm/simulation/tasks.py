@@ -5,10 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multiarm.engine.contexts import widen
 from multiarm.engine.frame import WIDE
 from multiarm.engine.policy import Policy
 from multiarm.engine.state import State, nan_score
 from multiarm.numerics.streams import run_keys
+from multiarm.simulation.contexts import ContextProblem
 from multiarm.simulation.job import CURVES, ENTRY, Job
 from multiarm.simulation.loop import play
 from multiarm.simulation.problems import Problem
@@ -28,6 +30,7 @@ class Plan:
     delay: int
     floor: float
     looks: int
+    alone: bool = False  # each run has contexts of its own, and so a task of its own
 
     @property
     def points(self) -> np.ndarray:
@@ -41,10 +44,12 @@ class Plan:
     def lanes(self, policy: Policy, arms: int) -> int:
         """Runs go side by side where there are enough, and their state stays in the cache."""
         roomy = arms <= 128 and self.batch + self.delay <= 50_000 and not any(policy.memory_sizes())
-        return WIDE if roomy and self.runs >= 16 else 1
+        return WIDE if roomy and self.runs >= 16 and not self.alone else 1
 
     def task_size(self, lanes: int, arms: int) -> int:
         """Runs in a task. It ignores the workers, so that sums add up in one order."""
+        if self.alone:
+            return 1
         worthwhile = 10_000_000 // (self.steps * (arms + 10) * (1 if lanes > 1 else 4))
         size = max(worthwhile, self.runs // 256)
         if self.looks:
@@ -87,11 +92,18 @@ class Task:
         plan, problem, arms, runs = self.plan, self.problem, len(self.problem.arms), self.runs
         lanes = plan.lanes(self.policy, arms)
         state = State(self.policy, arms, plan.seed, plan.floor, lanes)
+        starts, changes, contexts = problem.means, np.array(problem.changes, int), np.empty(0)
+        if isinstance(problem, ContextProblem):  # then every step is a change of the means
+            contexts, means = problem.episode(plan.seed, self.first, plan.steps)
+            starts, changes = means[:, None], np.arange(1, plan.steps)
+            if self.policy.contextual:
+                widen(state, problem.features)
         settings = np.array([*problem.settings.values()], float)
         job = Job(frame=state.frame.address, world=world_address(problem, lanes))
         job.settings, job.seed, job.centre = settings.ctypes.data, plan.seed, self.centre
         job.arms, job.steps, job.runs, job.width = arms, plan.steps, runs, lanes
         job.batch, job.delay, job.drift = plan.batch, plan.delay, problem.drift
+        job.features = state.given.features
         job.low, job.high = problem.bounds
         job.start_rows, job.data_stride = problem.means.shape[1], arms if problem.steps else 0
         job.arm_floats, job.run_floats = state.arm_state.size, state.run_state.size
@@ -104,8 +116,9 @@ class Task:
         job.point(
             signals=np.zeros(2, np.int64) if signals is None else signals,
             run_keys=run_keys(plan.seed, self.first, runs + lanes),
-            starts=problem.means,
-            changes=np.array([0, *problem.changes, -1]),
+            starts=starts,
+            changes=np.concatenate([[0], changes, [-1]]),
+            contexts=contexts,
             data=problem.data,
             fresh=np.append(state.arm_state, state.run_state),
             memory=state.memory,
@@ -128,4 +141,6 @@ class Task:
         )
         if not play(job.address):
             raise nan_score(self.policy)
+        if plan.alone:
+            job.arrays["last_means"][0] = starts.mean(axis=0)
         return job.arrays

@@ -1,0 +1,241 @@
+"""Contexts on their way to a policy's kernel, and the memory that grows with their features."""
+
+import functools
+import math
+import struct
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from multiarm.checks import MAX_REWARD, InputError, whole
+from multiarm.engine.drivers import FRAME, choose_one, learn_one
+from multiarm.engine.frame import Given
+from multiarm.engine.policy import Policy, Shapes
+from multiarm.engine.state import State, nan_score
+from multiarm.features import (
+    MAX_COLUMNS,
+    MAX_FEATURES,
+    Context,
+    Encoder,
+    check_alike,
+    checked_entries,
+    checked_numbers,
+    form_of,
+    is_named,
+)
+from multiarm.numerics.compiler import entry_point, kernel, quick_kernel
+from multiarm.numerics.records import block_at
+
+GIVEN = Given.layout()
+MAX_FLOATS = 2**27  # 1 GiB
+
+# What a context may change: nothing, the form that later ones must have, or the columns too.
+READ, CHOOSE, LEARN = range(3)
+
+
+def _floats(shapes: Shapes) -> int:
+    return sum(map(math.prod, shapes))
+
+
+def _needed(policy: Policy, arms: int, features: int) -> int:
+    shared, each = map(_floats, policy.context_shapes(features))
+    return shared + arms * each
+
+
+def check_size(policy: Policy, arms: int, features: int) -> None:
+    if (floats := _needed(policy, arms, features)) > MAX_FLOATS:
+        raise InputError(
+            f"{policy.name} would need {floats / 2**27:,.1f} GiB for {arms:,} arms and "
+            f"{features:,} features, but the limit is 1 GiB. Use fewer arms or fewer features."
+        )
+
+
+@functools.lru_cache(256)
+def _room(policy: Policy, arms: int) -> int:
+    """The columns that dicts may open."""
+    fitting = (
+        each for each in range(MAX_COLUMNS, 0, -1) if _needed(policy, arms, each) <= MAX_FLOATS
+    )
+    return next(fitting, 0)
+
+
+def widen(state: State, features: int) -> None:
+    """Make room for more features. Every table is padded with zeros, which stand for no data."""
+    policy, arms = state.policy, state.frame.arms
+    check_size(policy, arms, features)
+    memory = np.zeros(_needed(policy, arms, features))
+    if state.memory.size:
+        old = _tables(state.memory, arms, *policy.context_shapes(state.given.features))
+        for before, after in zip(
+            old, _tables(memory, arms, *policy.context_shapes(features)), strict=True
+        ):
+            after[tuple(map(slice, before.shape))] = before
+    state.arm_memory = _floats(policy.context_shapes(features)[1])
+    state.given.features = features
+    state.given.point(scratch=np.zeros(policy.scratch_size(features)), context=np.zeros(features))
+    state.hold(memory)
+
+
+def _tables(memory: np.ndarray, arms: int, shared: Shapes, each: Shapes) -> list[np.ndarray]:
+    tables, common = [], _floats(shared)
+    for rows, shapes in (
+        (memory[None, :common], shared),
+        (memory[common:].reshape(arms, -1), each),
+    ):
+        for shape in shapes:
+            table, rows = np.hsplit(rows, [math.prod(shape)])
+            tables.append(table.reshape(len(table), *shape, copy=False))
+    return tables
+
+
+def context_error(policy: Policy) -> InputError:
+    if policy.contextual:
+        return InputError(
+            f"{policy.name} chooses by context, but none was given. Pass a list of numbers or a "
+            "dict, as in choose(context) and update(arm, reward, context)."
+        )
+    return InputError(
+        f"A context was given, but {policy.name} would ignore it. Use ma.Contextual(), or leave "
+        "it out. To limit a choice to some arms, write among=[...]."
+    )
+
+
+class Contexts:
+    """Checks one bandit's contexts, and puts each where its kernel reads it."""
+
+    def __init__(self, state: State) -> None:
+        self.state, self.encoder = state, Encoder(state.policy.marks_missing)
+        self.form: int | str | None = None
+        self._is_sound, self._address = _soundness(), state.given.address
+        self._shape: tuple[int] | None = None  # of a context that needs no more than copying
+        self._widen(0)
+
+    def put(self, context: Context, purpose: int) -> None:
+        if self._shape:
+            kind = type(context)
+            try:
+                if kind is list or kind is tuple:
+                    self._pack(self._bytes, 0, *context)
+                elif (
+                    kind is np.ndarray
+                    and context.shape == self._shape
+                    and context.dtype.kind in "fiub"
+                ):
+                    self._row[:] = context
+                else:
+                    kind = None
+                if kind and self._is_sound(self._address):
+                    return
+            except (struct.error, OverflowError):
+                pass  # the full checks say why
+        if context is None:
+            raise context_error(self.state.policy)
+        checked = checked_entries(context) if is_named(context) else checked_numbers(context)
+        self._settle(form_of(checked), purpose)
+        self._put_checked(checked, purpose)
+
+    def choose_each(self, rows: Any) -> np.ndarray:
+        """A choice for each of some checked rows."""
+        chosen, address = np.empty(len(rows), np.int64), self.state.frame.address
+        if not all(
+            _choose_rows(address, part, chosen[at:]) for at, part in self._parts(rows, CHOOSE)
+        ):
+            raise nan_score(self.state.policy)
+        return chosen
+
+    def learn_each(self, indices: np.ndarray, rewards: np.ndarray, rows: Any) -> None:
+        for at, part in self._parts(rows, LEARN):
+            _learn_rows(self.state.frame.address, part, indices[at:], rewards[at:])
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"form": self.form, **self.encoder.to_dict()}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        form = saved["form"]
+        if form == "named":
+            self.encoder.restore(saved)
+            self._widen(whole("The number of columns", len(self.encoder.columns), 0, MAX_COLUMNS))
+        elif form is not None:
+            form = whole("form", form, 1, MAX_FEATURES)
+        if form is not None:
+            self._settle(form, CHOOSE)
+
+    def _parts(self, rows: Any, purpose: int) -> Any:
+        if len(rows):
+            self._settle(form_of(rows[0]), purpose)
+        if isinstance(rows, np.ndarray):
+            # In pieces, since Ctrl-C cannot reach a kernel.
+            size = 1 + 2**32 // (self.state.memory.size + 10_000)
+            yield from ((at, rows[at : at + size]) for at in range(0, len(rows), size))
+        else:
+            for at, entries in enumerate(rows):
+                self._put_checked(entries, purpose)
+                yield at, self._row[None]
+
+    def _settle(self, form: int | str, purpose: int) -> None:
+        check_alike(form, self.form)
+        if self.form is None and isinstance(form, int):
+            check_size(self.state.policy, self.state.frame.arms, form)
+            if purpose != READ:
+                self._widen(form)
+                self._shape, self._pack = (form,), struct.Struct(f"{form}d").pack_into
+                self.state.given.unseen = 0.0
+        if purpose != READ:
+            self.form = form
+
+    def _put_checked(self, context: Any, purpose: int) -> None:
+        state = self.state
+        if isinstance(context, dict):
+            room = _room(state.policy, state.frame.arms)
+            values, state.given.unseen = self.encoder.encode(context, room, learn=purpose == LEARN)
+            if len(self.encoder.columns) > len(self._row):
+                self._widen(len(self.encoder.columns))
+            self._row.fill(0.0)
+            cells = self._bytes
+            for column, value in values.items():
+                cells[column] = value
+        elif self.form is None:
+            state.given.unseen = float(context @ context)
+        else:
+            self._row[:] = context
+
+    def _widen(self, features: int) -> None:
+        widen(self.state, features)
+        self._row = self.state.given.arrays["context"]
+        self._bytes = memoryview(self._row)
+
+
+def _all_finite(address: int) -> bool:
+    given, sound = block_at(GIVEN, address), True
+    for feature in range(given.features):
+        sound &= abs(given.context[feature]) <= MAX_REWARD
+    return sound
+
+
+@functools.cache
+def _soundness() -> Callable[[int], bool]:
+    return entry_point(quick_kernel(_all_finite), int)
+
+
+@kernel
+def _choose_rows(address: int, rows: np.ndarray, chosen: np.ndarray) -> bool:
+    context = block_at(GIVEN, block_at(FRAME, address).settings).context
+    for place in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            context[feature] = rows[place, feature]
+        chosen[place] = choose_one(address)
+        if chosen[place] < 0:
+            return False
+    return True
+
+
+@kernel
+def _learn_rows(address: int, rows: np.ndarray, indices: np.ndarray, rewards: np.ndarray) -> None:
+    given = block_at(GIVEN, block_at(FRAME, address).settings)
+    context = given.context
+    for place in range(len(rows)):
+        for feature in range(rows.shape[1]):
+            context[feature] = rows[place, feature]
+        given.coming = len(rows) - 1 - place
+        learn_one(address, indices[place], rewards[place])

@@ -1,0 +1,37 @@
+import math
+from dataclasses import dataclass
+
+from multiarm.checks import number
+from multiarm.engine.policy import Shape
+from multiarm.numerics.records import Record
+from multiarm.policies.linear import Ridge
+
+
+@dataclass(frozen=True)
+class LinThompson(Ridge):
+    """Draw from Normal(θ·x, noise²·x·A⁻¹·x) for each arm, with LinUCB's θ and A; play the highest.
+
+    Left out, `noise` is the pooled error of the fits, with the largest reward as one more error so
+    that a few alike rewards cannot end exploration. Source: Agrawal and Goyal (2013).
+
+    >>> bandit = ma.Bandit(["a", "b"], ma.LinThompson(noise=1, intercept=False))
+    >>> bandit.update("a", 1.0, [1, 0])
+    >>> round(bandit.probabilities([1, 0])["a"], 2)
+    0.66
+    """
+
+    noise: float | None = None
+
+    name = "lin-thompson"
+    use = "Contexts whose effect is linear, where choices should be random."
+    shape = Shape.NORMAL
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.noise is not None:
+            self.store(noise=number("noise", self.noise, 0, above=True))
+
+    def score(self: Record, run: Record, arm: Record, step: float) -> tuple[float, float]:
+        pooled = (run.squares + run.largest**2) / (run.rows + 1) if run.largest else 1.0
+        noise = math.sqrt(pooled) if math.isnan(self.noise) else self.noise
+        return arm.guess, noise * math.sqrt(arm.doubt)
