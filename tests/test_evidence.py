@@ -73,6 +73,12 @@ def test_arms_that_never_met_are_not_compared():
     assert found.growth == np.inf
 
 
+def test_two_shared_rows_do_not_move_an_estimate():
+    found = compare(binary_sums([[400, 0], [2, 900]], [[80, 0], [2, 630]]))
+    assert found.estimate == pytest.approx([0.2, 0.7], abs=0.01)
+    assert (found.low[0], found.high[0], found.decided, found.growth) == (0, 1, False, np.inf)
+
+
 def test_an_arm_out_of_contention_does_not_hold_up_the_verdict():
     sums = binary_sums([[1000, 1000, 2]], [[100, 300, 2]])
     assert not compare(sums).decided

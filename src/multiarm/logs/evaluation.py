@@ -148,6 +148,7 @@ def evaluate(
     notes = [
         f"The log itself earned {digits(logged)}. Its {size:,} rows are worth "
         f"{effective:,.1f} effective rows for this target.",
+        f"Its arms ({len(rows.names):,}): {show(rows.names)}.",
         *left_out_notes(rows.left_out),
     ]
     return Evaluation(

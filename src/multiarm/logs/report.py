@@ -192,7 +192,7 @@ def report_from_sums(
         confidence=confidence,
         bounds=(float(limits[0]), float(limits[1])),
         left_out=counted,
-        notes=said,
+        notes=said if count.any() else left_out_notes(counted),
     )
 
 
@@ -245,7 +245,7 @@ def _verdict(
             "gap between them could be a change over time."
         )
     if more is None:
-        return "No winner yet: the gaps are too small to say how much more data it would take."
+        return "No winner yet. It is too early, or too close, to say how much more data it takes."
     return (
         f"No winner yet. {leader} leads; if the gaps and the traffic split hold, it takes roughly "
         f"{more:,} more observations in all."

@@ -35,6 +35,7 @@ SUMS = {
 }
 LEAST_PROBABILITY = 1e-30  # so that every sum stays finite
 FIRST_EPOCH = 100
+FEW_ROWS = 10
 
 
 def row_sums(reward: ArrayLike, probability: ArrayLike = 1.0) -> Floats:
@@ -145,14 +146,16 @@ def _levels(cells: Floats, traffic: Floats) -> tuple[Average, NDArray[np.bool_]]
     """Each arm's mean had it seen the same traffic as the rest, and whether that can be told.
 
     It is the best-measured arm's mean over all traffic, plus each arm's difference from it.
+    An arm that has barely run beside that one keeps its own mean, as a guess.
     """
     fullest = cells[0].sum(-2).argmax(-1)
     hub, shares = _paired(cells, fullest)
-    linked = shares.any(-2)
+    shared = _ratio(cells[0] * hub[0], cells[0] + hub[0]).sum(-2)
+    linked = shared > np.minimum(FEW_ROWS, cells[0].sum(-2) / 4)
     overall = _shares(np.minimum(traffic, 50 * hub[0]))  # a thin cell cannot speak for a crowd
     shares = np.where(np.arange(shares.shape[-1]) == fullest[..., None, None], overall, shares)
     level = _blend(cells, shares) - _blend(hub, shares - overall)
-    alone = _blend(cells, _shares(cells[0]))
+    alone = _blend(cells, _shares(cells[0]))._replace(variance=np.full(linked.shape, 1 / 12))
     return Average(*np.where(linked, level, alone)), linked
 
 
@@ -161,7 +164,7 @@ def _growth(gap: Average, alpha: Floats) -> Floats:
     for _ in range(6):
         reach = radius(gap.variance / growth, gap.step / growth, alpha)
         growth = np.clip(growth * (reach / np.maximum(gap.mean, 1e-30)) ** 1.5, 1, 1e9)
-    return np.where(growth < 1e9, growth, np.inf)
+    return np.where((growth < 1e9) & (gap.step < 1 / FEW_ROWS), growth, np.inf)
 
 
 def compare(
