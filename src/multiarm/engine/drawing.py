@@ -15,7 +15,6 @@ from multiarm.numerics.records import block_at
 from multiarm.numerics.streams import PICKS, step_key, uniform
 from multiarm.numerics.vector import tie_bar
 
-_BROKEN, _STALE = -1, -2
 _INDEX, _LOTTERY = int(Shape.INDEX), int(Shape.LOTTERY)
 
 
@@ -28,25 +27,22 @@ class Drawer:
         # Each eligible arm's weight, then the two numbers of the belief that it came from.
         self.work = np.full((3, len(eligible)), np.nan)
 
-    def draw(self) -> tuple[int, float]:
-        """An arm's index and its probability. The choice then awaits its reward."""
-        state = self.state
-        while True:
-            index, chance = _draw(
-                self.address, self.shape, self.eligible, self.work, state.run_state, state.arm_state
-            )
-            if index >= 0:
-                note_choice(self.address, index)
-                return index, chance
-            if index == _BROKEN:
+    def draw(self, count: int) -> tuple[list[int], list[float]]:
+        """Arms' indices and their probabilities. Each choice awaits its reward before the next."""
+        state, done = self.state, 0
+        chosen, chances = np.empty(count, np.int64), np.empty(count)
+        given = self.address, self.shape, self.eligible, self.work, state.run_state, state.arm_state
+        while (done := _draw(*given, chosen, chances, done)) < count:
+            if done < 0:
                 raise nan_score(state.policy)
             self.work[0] = _belief_weights(state.policy.shape.name.lower(), self.work[1:].tobytes())
+        return chosen.tolist(), chances.tolist()
 
-    def draw_from(self, chances: np.ndarray) -> tuple[int, float]:
-        """The same, from every arm's probability as worked out elsewhere."""
+    def draw_from(self, chances: np.ndarray) -> tuple[list[int], list[float]]:
+        """One such choice, from every arm's probability as worked out elsewhere."""
         place, chance = _pick(self.address, chances[self.eligible], 0.0)
         note_choice(self.address, index := int(self.eligible[place]))
-        return index, chance
+        return [index], [chance]
 
 
 @functools.lru_cache(64)
@@ -72,6 +68,44 @@ def _pick_one(address: int, weights: np.ndarray, share: float) -> tuple[int, flo
 _pick = quick_kernel(_pick_one)
 
 
+@inlined
+def _score_without_trace(
+    address: int, eligible: np.ndarray, run_state: np.ndarray, arm_state: np.ndarray
+) -> bool:
+    """A trace would set this process apart from one that only replays the choices."""
+    frame, runs, arms = block_at(FRAME, address), run_state.ravel(), arm_state.ravel()
+    runs_before, arms_before = runs.copy(), arms.copy()
+    frame.among = len(eligible) if len(eligible) < frame.arms else 0
+    for place in range(frame.among):
+        frame.eligible[place] = eligible[place]
+    sound = score(address)
+    frame.among = 0
+    for cell in range(len(runs)):
+        runs[cell] = runs_before[cell]
+    for cell in range(len(arms)):
+        arms[cell] = arms_before[cell]
+    return sound
+
+
+@inlined
+def _weigh(address: int, shape: int, eligible: np.ndarray, work: np.ndarray) -> bool:
+    """Turn scores into weights. False where beliefs have moved, which takes quadrature."""
+    frame, ready = block_at(FRAME, address), True
+    if shape in (_INDEX, _LOTTERY):
+        top = -math.inf
+        for index in eligible:
+            top = max(top, frame.scores[index])
+        for place, index in enumerate(eligible):
+            trailing = math.exp(frame.scores[index] - top) if shape == _LOTTERY else 0.0
+            work[0, place] = 1.0 if frame.scores[index] >= tie_bar(top) else trailing
+    else:
+        for place, index in enumerate(eligible):
+            first, second = frame.scores[index], frame.spreads[index]
+            ready &= first == work[1, place] and second == work[2, place]
+            work[1, place], work[2, place] = first, second
+    return ready
+
+
 @quick_kernel
 def _draw(
     address: int,
@@ -80,39 +114,17 @@ def _draw(
     work: np.ndarray,
     run_state: np.ndarray,
     arm_state: np.ndarray,
-) -> tuple[int, float]:
-    frame, count = block_at(FRAME, address), len(eligible)
-    for place in range(count):
-        frame.eligible[place] = eligible[place]
-    # Scoring must leave no trace, or a process that only replays the choices would differ.
-    runs, arms = run_state.ravel(), arm_state.ravel()
-    runs_before, arms_before = runs.copy(), arms.copy()
-    frame.among = count if count < frame.arms else 0
-    sound = score(address)
-    frame.among = 0
-    for cell in range(len(runs)):
-        runs[cell] = runs_before[cell]
-    for cell in range(len(arms)):
-        arms[cell] = arms_before[cell]
-    if not sound:
-        return _BROKEN, 0.0
-
-    if shape in (_INDEX, _LOTTERY):
-        top = -math.inf
-        for index in eligible:
-            top = max(top, frame.scores[index])
-        bar = tie_bar(top)
-        for place in range(count):
-            value = frame.scores[eligible[place]]
-            trailing = math.exp(value - top) if shape == _LOTTERY else 0.0
-            work[0, place] = 1.0 if value >= bar else trailing
-    else:
-        moved = False
-        for place in range(count):
-            first, second = frame.scores[eligible[place]], frame.spreads[eligible[place]]
-            moved |= first != work[1, place] or second != work[2, place]
-            work[1, place], work[2, place] = first, second
-        if moved:
-            return _STALE, 0.0
-    place, chance = _pick_one(address, work[0], frame.share)
-    return eligible[place], chance
+    chosen: np.ndarray,
+    chances: np.ndarray,
+    start: int,
+) -> int:
+    """How far it got before it needed new weights, or -1 where a score is NaN."""
+    for turn in range(start, len(chosen)):
+        if not _score_without_trace(address, eligible, run_state, arm_state):
+            return -1
+        if not _weigh(address, shape, eligible, work):
+            return turn
+        place, chances[turn] = _pick_one(address, work[0], block_at(FRAME, address).share)
+        chosen[turn] = eligible[place]
+        note_choice(address, chosen[turn])
+    return len(chosen)

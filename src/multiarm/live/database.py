@@ -79,7 +79,7 @@ class Database:
     def read(self, sql: str, *values: Any) -> list[Any]:
         """The rows of one statement, outside any transaction."""
         with self.lock, self._reporting():
-            return self._first(sql, values).fetchall()  # type: ignore[no-any-return]
+            return self._first(sql, values).fetchall()
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[None]:
@@ -103,7 +103,7 @@ class Database:
         self._cursor.execute(self.spelled(sql), values)
 
     def rows(self, sql: str, *values: Any) -> list[Any]:
-        return self._cursor.execute(self.spelled(sql), values).fetchall()  # type: ignore[no-any-return]
+        return self._cursor.execute(self.spelled(sql), values).fetchall()
 
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._cursor.executemany(self.spelled(sql), rows)
@@ -135,10 +135,7 @@ class Database:
         except self.failure as error:
             self.close()
             if getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB":
-                raise InputError(
-                    f"{self.label} is not a multiarm database, nor any SQLite file. "
-                    "Give the path of one, or of a new file."
-                ) from error
+                raise _not_sqlite(self.label) from error
             cause = str(error).strip().partition("\n")[0]
             raise StoreUnavailable(f"Cannot use {self.label}: {cause}.") from error
 
@@ -160,6 +157,8 @@ class Sqlite(Database):
                 f"{self.label} cannot be a database, which is a file in a folder that exists. "
                 "Give a path such as experiments.db."
             )
+        if self.path.exists() and self.path.stat().st_size == 1:  # SQLite would take it for empty
+            raise _not_sqlite(self.label)
 
     def connect(self) -> Any:
         connection = sqlite3.connect(
@@ -225,6 +224,13 @@ class Postgres(Database):
 
     def spelled(self, sql: str) -> str:
         return _with_percent_marks(sql)
+
+
+def _not_sqlite(label: str) -> InputError:
+    return InputError(
+        f"{label} is not a multiarm database, nor any SQLite file. "
+        "Give the path of one, or of a new file."
+    )
 
 
 @functools.lru_cache(256)

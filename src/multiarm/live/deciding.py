@@ -1,13 +1,13 @@
 """From requests to recorded decisions: retries and returning units first, then fresh draws."""
 
-import os
 from collections.abc import Iterable, Sequence
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from multiarm.checks import Arm, InputError, show
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import checked_text, context_json
-from multiarm.live.ledger import Ledger, Stored
+from multiarm.live.ledger import Ledger, Stored, made_ids
 
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner
@@ -51,7 +51,6 @@ class Desk:
         units = {each.unit for each in asks if each.unit is not None}
         self._by_id = ledger.by_id(ids) if ids else {}
         self._by_unit = ledger.by_unit(units) if units else {}
-        self._randomness = os.urandom(8 * len(asks)).hex()
         self._everyone = ledger.settings.eligible(None)
         self._decisions: list[tuple[Any, ...]] = []
         self._aliases: list[tuple[Any, ...]] = []
@@ -71,17 +70,17 @@ class Desk:
                 if earlier.arm in eligible and (
                     earlier.stratum != HELD or settings.held is not None
                 ):
-                    return self._returning(earlier, id)
+                    if id is not None:  # the caller may well send the reward under its own id
+                        self._alias(id, earlier)
+                    return self._again(earlier)
 
-        arm, probability, stratum = self.learner.draw(eligible, context)
-        number, start = head.decided, 16 * len(self._decisions)
-        # Made ids rise, so their index only grows at its end, and cannot be guessed.
-        name = id or f"d{number:09x}{self._randomness[start : start + 16]}"
-        row = (number, name, unit, arm, probability, stratum, head.clock)
+        (arm,), (probability,), stratum = self.learner.draw(eligible, 1, context)
+        name = id or made_ids(head.decided, 1)[0]
+        row = (head.decided, name, unit, arm, probability, stratum, head.clock)
         self._decisions.append((*row, head.key, head.learned, context))
         head.decided += 1
         if id is not None:
-            self._by_id[id] = Stored(*row, None)
+            self._alias(id, Stored(*row, None))
         if unit is not None:
             self._by_unit.setdefault(unit, []).append(Stored(*row, None))
         return Decision(name, settings.arms[arm], probability)
@@ -92,12 +91,13 @@ class Desk:
                 f"The id {show(request.id)} was used before, but not for the unit "
                 f"{show(request.unit)}. Give each decision an id of its own."
             )
-        return self._returning(earlier, None)
+        return self._again(earlier)
 
-    def _returning(self, earlier: Stored, alias: str | None) -> Decision:
-        if alias is not None:  # the caller may well send the reward under its own id
-            self._by_id[alias] = earlier
-            self._aliases.append((self.ledger.head.key, alias, earlier.number))
+    def _alias(self, id: str, decision: Stored) -> None:
+        self._by_id[id] = decision
+        self._aliases.append((self.ledger.head.key, id, decision.number))
+
+    def _again(self, earlier: Stored) -> Decision:
         return Decision(earlier.id, self.ledger.settings.arms[earlier.arm], earlier.probability)
 
     def write(self) -> None:
@@ -112,6 +112,29 @@ class Desk:
             run_many(
                 "INSERT INTO aliases (experiment, alias, number) VALUES (?, ?, ?)", self._aliases
             )
+
+
+def decide_anonymous(
+    ledger: Ledger, learner: "Learner", count: int, among: Iterable[Arm] | None
+) -> list[Decision]:
+    """What a `Desk` does for requests with no unit, id or context, without a step for each."""
+    head, settings = ledger.head, ledger.settings
+    if settings.contextual and count:
+        raise _context_error(settings.policy, True)
+    eligible, end = settings.eligible(among), head.decided + count
+    decisions: list[Decision] = []
+    while head.decided < end:
+        arms, probabilities, stratum = learner.draw(eligible, end - head.decided)
+        ids, numbers = made_ids(head.decided, len(arms)), range(head.decided, end)
+        shared = map(repeat, (stratum, head.clock, head.key, head.learned))
+        ledger.database.run_many(
+            "INSERT INTO decisions (number, id, arm, probability, stratum, time, experiment, "
+            "learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            zip(numbers, ids, arms, probabilities, *shared, strict=False),
+        )
+        decisions += map(Decision, ids, map(settings.arms.__getitem__, arms), probabilities)
+        head.decided += len(arms)
+    return decisions
 
 
 def _context_error(policy: str, needed: bool) -> InputError:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from multiarm.checks import Arm, InputError, show, whole
 from multiarm.live import history
-from multiarm.live.deciding import Ask, Decision, Desk, ask
+from multiarm.live.deciding import Ask, Decision, Desk, ask, decide_anonymous
 from multiarm.live.inputs import MAX_BATCH, checked_arms, listed
 from multiarm.live.ledger import Head, Ledger
 from multiarm.live.rewarding import Inbox, Outcome, outcome
@@ -40,7 +40,9 @@ class Experiment:
         context: Any = None,
     ) -> Decision:
         """Draw an arm and record it. The same `id`, or the same `unit`, gets the same decision."""
-        return self.decide_each([ask(unit, id, among, context)])[0]  # type: ignore[no-any-return]
+        if unit is None and id is None and context is None:
+            return self._deciding(1, lambda by: decide_anonymous(self._ledger, by, 1, among))[0]
+        return self.decide_each([ask(unit, id, among, context)])[0]
 
     def decide_many(
         self,
@@ -64,25 +66,19 @@ class Experiment:
             )
         size, among = sizes.pop(), None if among is None else listed("arms", among)
         if not lists:
-            return self.decide_each([Ask(among=among)] * size)
+            return self._deciding(size, lambda by: decide_anonymous(self._ledger, by, size, among))
         columns = [lists.get(kind, [None] * size) for kind in given]
         return self.decide_each([ask(u, i, among, c) for u, i, c in zip(*columns, strict=True)])
 
     def decide_each(self, asks: Sequence[Ask], *, apart: bool = False) -> list[Any]:
         """One commit for all, or none. With `apart`, a refused request gets its error as answer."""
-        with self._learning() as learner:
-            learner.learn_due(BACKLOG + 2 * len(asks))
-            answers = _answer_all(Desk(self._ledger, learner, asks), asks, apart)
-            if learner.is_due_for_saving():
-                from multiarm.live.tally import tally
-
-                learner.save()
-                tally(self._ledger, BACKLOG + 2 * len(asks))
-        return answers
+        return self._deciding(
+            len(asks), lambda by: _answer_all(Desk(self._ledger, by, asks), asks, apart)
+        )
 
     def reward(self, id: str | int, reward: float) -> str:
         """Report an outcome: "recorded", "duplicate" or "late". Else raises `UnknownDecision`."""
-        return self.reward_each([outcome(id, reward)])[0]  # type: ignore[no-any-return]
+        return self.reward_each([outcome(id, reward)])[0]
 
     def reward_many(self, ids: Iterable[str | int], rewards: Iterable[float]) -> list[str]:
         """Many rewards in one commit. If any is refused, none is recorded."""
@@ -141,7 +137,7 @@ class Experiment:
                 if learner.is_due_for_saving():
                     learner.save()
                 if learner.learned - before < BACKLOG:
-                    return learner.bandit.from_json(learner.bandit.to_json(), self._policy)  # type: ignore[no-any-return]
+                    return learner.bandit.from_json(learner.bandit.to_json(), self._policy)
 
     def add_arm(self, arm: Arm) -> None:
         with self._learning() as learner:
@@ -175,7 +171,7 @@ class Experiment:
 
     @property
     def arms(self) -> list[Arm]:
-        return self.to_dict()["arms"]  # type: ignore[no-any-return]
+        return self.to_dict()["arms"]
 
     def to_dict(self) -> dict[str, Any]:
         """The settings and the status."""
@@ -211,6 +207,17 @@ class Experiment:
     def _change(self, changed: Callable[[Settings], Settings]) -> None:
         with self._ledger.locked():
             self._ledger.change(changed(self._ledger.settings))
+
+    def _deciding(self, count: int, decide: Callable[["Learner"], list[Any]]) -> list[Any]:
+        with self._learning() as learner:
+            learner.learn_due(BACKLOG + 2 * count)
+            answers = decide(learner)
+            if learner.is_due_for_saving():
+                from multiarm.live.tally import tally
+
+                learner.save()
+                tally(self._ledger, BACKLOG + 2 * count)
+        return answers
 
     @contextmanager
     def _learning(self) -> Iterator["Learner"]:

@@ -67,7 +67,7 @@ def listed(kind: str, values: Any) -> list[Any]:
         raise InputError(f"{show(values)} is not a list of {kind}. Write [{show(values)}].")
     found = values.tolist() if hasattr(values, "tolist") else list(values)
     whole(f"The number of {kind}", len(found), 0, MAX_BATCH)
-    return found  # type: ignore[no-any-return]
+    return found
 
 
 def context_json(context: Any) -> str:

@@ -21,6 +21,7 @@ from multiarm.policies.catalogue import as_policy
 
 SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large
 MAX_CELLS = 10_000  # sets of eligible arms, times arms, that one epoch tells apart
+_LESSON = "arm, reward, context"
 _warm: set[type] = set()
 
 
@@ -42,7 +43,7 @@ def warm_up(policy: Policy | str, experiment: str) -> None:
         bandit = Bandit(2, policy)
         bandit.note_choice(0)
         if not getattr(policy, "contextual", False):
-            Drawer(bandit._state, [0, 1]).draw()
+            Drawer(bandit._state, [0, 1]).draw(1)
             bandit.update(0, min(max(0.0, policy.reward_range()[0]), policy.reward_range()[1]))
         _warm.add(type(policy))
 
@@ -94,38 +95,42 @@ class Learner:
     def learn_due(self, most: int) -> None:
         head = self.ledger.head
         if self.ledger.settings.default_reward is None:
-            end = min(head.lessons, head.learned + most)
+            self._learn(self._lessons(min(head.lessons, head.learned + most)))
         else:
-            end = self.ledger.first_open(head.learned, most)
-        if end > head.learned:
-            self._learn(self._lessons(end))
-            head.learned = end
+            self._learn(self.ledger.closed(_LESSON, head.learned, most))
+        head.learned = self.learned
 
     def _lessons(self, end: int) -> list[Any]:
         by = "lesson" if self.ledger.settings.default_reward is None else "number"
-        return self.ledger.between("arm, reward, context", self.learned, end, by)
+        return self.ledger.between(_LESSON, self.learned, end, by)
 
     def _learn(self, lessons: list[Any]) -> None:
         arms, default = self.ledger.settings.arms, self.ledger.settings.default_reward
-        for arm, reward, context in lessons:
-            given = () if context is None else (json.loads(context),)
-            self.bandit.update(arms[arm], default if reward is None else reward, *given)
+        if len(lessons) > 50 and not self.ledger.settings.contextual:
+            rewards = [default if reward is None else reward for _, reward, _ in lessons]
+            self.bandit.update_many([arms[lesson[0]] for lesson in lessons], rewards)
+        else:
+            for arm, reward, context in lessons:
+                given = () if context is None else (json.loads(context),)
+                self.bandit.update(arms[arm], default if reward is None else reward, *given)
         self.learned += len(lessons)
 
-    def draw(self, eligible: tuple[int, ...], context: str | None) -> tuple[int, float, str]:
-        """The next decision's arm, its probability and its stratum."""
+    def draw(
+        self, eligible: tuple[int, ...], most: int, context: str | None = None
+    ) -> tuple[list[int], list[float], str]:
+        """The arms and probabilities of the next few decisions, and the stratum that they share."""
         if eligible != self._eligible:
             self._eligible, self._drawer = eligible, Drawer(self.bandit._state, eligible)
             self._digest = hashlib.sha256(str(eligible).encode()).hexdigest()[:10]
         if context is None:
-            arm, probability = self._drawer.draw()
+            arms, probabilities = self._drawer.draw(min(most, 100 - self.decided % 100))
         else:
             among = [self.ledger.settings.arms[place] for place in eligible]
             chances = self.bandit.probabilities(json.loads(context), among=among)
-            arm, probability = self._drawer.draw_from(np.array([*chances.values()]))
+            arms, probabilities = self._drawer.draw_from(np.array([*chances.values()]))
         stratum = self._stratum()
-        self.decided += 1
-        return arm, probability, stratum
+        self.decided += len(arms)
+        return arms, probabilities, stratum
 
     def _stratum(self) -> str:
         """Arms are compared only among decisions of one epoch and one set of eligible arms."""

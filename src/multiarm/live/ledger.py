@@ -1,8 +1,9 @@
 """One experiment's rows, and the lock that makes its changes happen one after another."""
 
 import json
+import re
 import secrets
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -48,6 +49,13 @@ class Stored(NamedTuple):
 
 
 _STORED = ", ".join(f"d.{field}" for field in Stored._fields)
+_MADE_ID = re.compile("d([0-9a-f]{1,15})-[0-9a-f]{16}")
+
+
+def made_ids(first: int, count: int) -> list[str]:
+    """Each holds its decision's number, so needs no index. Callers' own ids are aliases."""
+    unguessable = secrets.token_bytes(8 * count).hex(" ", 8).split()
+    return [f"d{number:x}-{part}" for number, part in enumerate(unguessable, first)]
 
 
 class Ledger:
@@ -89,7 +97,7 @@ class Ledger:
 
     def state(self, column: str) -> str:
         sql = f"SELECT {column} FROM states WHERE experiment = ?"
-        return self.database.rows(sql, self.head.key)[0][0]  # type: ignore[no-any-return]
+        return self.database.rows(sql, self.head.key)[0][0]
 
     def set_state(self, column: str, text: str) -> None:
         self.database.run(
@@ -116,45 +124,39 @@ class Ledger:
         """Decisions made at or before this time have a closed window."""
         return self.head.clock - self.settings.window
 
-    def first_open(self, start: int, most: int) -> int:
-        """The first decision from `start` whose window is open, looking at no more than `most`."""
-        end = min(self.head.decided, start + most)
-        found = start < end and self.database.rows(
-            "SELECT number FROM decisions WHERE experiment = ? AND number >= ? AND number < ? "
-            "AND time > ? ORDER BY number LIMIT 1",
-            self.head.key,
-            start,
-            end,
-            self.closing_time,
+    def closed(self, columns: str, start: int, most: int) -> list[Any]:
+        """Up to `most` decisions from `start`, as far as the first whose window is open."""
+        key, end = self.head.key, start + most
+        return self.database.rows(
+            f"SELECT {columns} FROM decisions WHERE experiment = ? AND number >= ? AND number < "
+            "coalesce((SELECT number FROM decisions WHERE experiment = ? AND number >= ? "
+            "AND number < ? AND time > ? ORDER BY number LIMIT 1), ?) ORDER BY number",
+            *(key, start, key, start, end, self.closing_time, end),
         )
-        return found[0][0] if found else end
 
     def by_id(self, ids: Collection[str]) -> dict[str, Stored]:
         """The decisions with these ids, or that were the answer to a request with one."""
-        found = dict(self._matching("d.id", self._indexed("id"), ids))
-        if len(found) < len(ids):
-            joined = (
-                "aliases a CROSS JOIN decisions d "
-                "WHERE d.experiment = a.experiment AND d.number = a.number AND a.experiment = ?"
-            )
-            found.update(self._matching("a.alias", joined, [i for i in ids if i not in found]))
+        numbers = {int(made[1], 16) for id in ids if (made := _MADE_ID.fullmatch(id))}
+        rows = self._matching("d.number", "decisions d WHERE d.experiment = ?", numbers)
+        found = {stored.id: stored for _, stored in rows if stored.id in ids}
+        joined = (
+            "aliases a CROSS JOIN decisions d "
+            "WHERE d.experiment = a.experiment AND d.number = a.number AND a.experiment = ?"
+        )
+        found.update(self._matching("a.alias", joined, [id for id in ids if id not in found]))
         return found
 
     def by_unit(self, units: Collection[str]) -> dict[str, list[Stored]]:
         """Each unit's decisions, oldest first."""
         found: dict[str, list[Stored]] = {}
-        for unit, stored in sorted(self._matching("d.unit", self._indexed("unit"), units)):
+        source = f"decisions AS d{self.database.using('decisions_by_unit')} WHERE d.experiment = ?"
+        for unit, stored in sorted(self._matching("d.unit", source, units)):
             found.setdefault(unit, []).append(stored)
         return found
 
-    def _indexed(self, column: str) -> str:
-        return (
-            f"decisions AS d{self.database.using(f'decisions_by_{column}')} WHERE d.experiment = ?"
-        )
-
     def _matching(
-        self, column: str, source: str, values: Collection[str]
-    ) -> Iterator[tuple[str, Stored]]:
+        self, column: str, source: str, values: Iterable[Any]
+    ) -> Iterator[tuple[Any, Stored]]:
         wanted = list(values)
         for start in range(0, len(wanted), 500):
             part = wanted[start : start + 500]

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
-from multiarm.checks import MAX_REWARD, Arm, number, reward_bounds, show, whole
+from multiarm.checks import MAX_REWARD, Arm, InputError, number, reward_bounds, show, whole
 from multiarm.live.database import open_database
 from multiarm.live.errors import Conflict, NotFound
 from multiarm.live.experiment import Experiment
@@ -161,9 +161,10 @@ class Store:
 
 def _limits(policy: "Policy", declared: list[float] | None) -> list[float]:
     """The rewards to accept: the declared ones, which the policy must be sound for."""
-    from multiarm.rewards import check_range
-
-    if declared:
-        check_range(policy, *declared)
     low, high = policy.reward_range()
+    if declared and (declared[0] < low or declared[1] > high):
+        raise InputError(
+            f"{policy.name} assumes rewards from {low:g} to {high:g}, but bounds is "
+            f"{show(tuple(declared))}. Give the policy those bounds too, or use auto."
+        )
     return declared or [max(low, -MAX_REWARD), min(high, MAX_REWARD)]

@@ -28,17 +28,18 @@ _ADD = (
 def tally(ledger: Ledger, most: int) -> int:
     """Add up to `most` newly closed decisions to the sums, and say how many that was."""
     head, default = ledger.head, ledger.settings.default_reward
-    end = ledger.first_open(head.tallied, most)
-    rows = ledger.between("stratum, arm, probability, reward", head.tallied, end)
+    rows = ledger.closed("stratum, arm, probability, reward", head.tallied, most)
     if not rows:
         return 0
-    cells: dict[tuple[str, int], int] = {}
-    cell = np.array([cells.setdefault(row[:2], len(cells)) for row in rows])
-    reward = np.array([default if row[3] is None else row[3] for row in rows], float)
+    strata, arms, probabilities, rewards = zip(*rows, strict=True)
+    keys = list(zip(strata, arms, strict=True))
+    cells = {key: place for place, key in enumerate(set(keys))}
+    cell = np.array(list(map(cells.__getitem__, keys)))
+    reward = np.array([default if each is None else each for each in rewards], float)
     known = ~np.isnan(reward)
     missing = np.bincount(cell[~known], minlength=len(cells))
     cell, reward = cell[known], reward[known]
-    added = row_sums(reward, np.array([row[2] for row in rows])[known])
+    added = row_sums(reward, np.array(probabilities)[known])
     lowest, highest = np.full(len(cells), np.inf), np.full(len(cells), -np.inf)
     np.minimum.at(lowest, cell, reward)
     np.maximum.at(highest, cell, reward)
@@ -47,7 +48,7 @@ def tally(ledger: Ledger, most: int) -> int:
     ledger.database.run_many(
         _ADD, [(head.key, *key, *values) for key, values in zip(cells, numbers, strict=True)]
     )
-    head.tallied = end
+    head.tallied += len(rows)
     return len(rows)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import signal
 import socket
 
 import uvicorn
@@ -43,5 +44,7 @@ def serve(store: Store, listener: socket.socket, admin_token: str | None) -> Non
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=10
     )
+    # Uvicorn passes the signal on once it has stopped. The caller must still get to tidy up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

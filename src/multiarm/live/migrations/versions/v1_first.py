@@ -51,7 +51,6 @@ def upgrade() -> None:
         *_columns(sa.Double, "reward late_reward reward_time", nullable=True),
         *_columns(sa.BigInteger, "lesson", nullable=True),
     )
-    op.create_index("decisions_by_id", "decisions", ["experiment", "id"], unique=True)
     _partial_index("unit")
     _partial_index("lesson")
     _table(

@@ -1,0 +1,151 @@
+"""Opening, versions, and processes that share a database."""
+
+import multiprocessing
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+import multiarm as ma
+from multiarm.live.database import VERSION
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def run_sql(address, script):
+    if "://" in address:
+        with psycopg.connect(address) as connection:
+            connection.execute(script)
+    else:
+        with closing(sqlite3.connect(address)) as connection:
+            connection.executescript(script)
+
+
+@pytest.mark.parametrize("version", range(1, VERSION + 1))
+def test_a_database_of_every_version_opens_and_carries_on(address, reopen, clock, version):
+    engine = "postgres" if "://" in address else "sqlite"
+    run_sql(address, (SAMPLES / f"v{version}.{engine}.sql").read_text("utf-8"))
+    store = reopen()
+    test = store["headline"]
+    assert test.to_dict()["arm_status"] == {"a": "active", "b": "active", "3": "retired"}
+    assert test.decide(unit="ann", id="again").id == "first"
+    assert [test.reward(id, 1) for id in ("alias", "late", "open")] == ["duplicate"] * 2 + [
+        "recorded"
+    ]
+    test.decide()
+    clock.now += 1000
+    assert sum(arm.count for arm in test.report().arms.values()) == 14
+    assert sum(test.bandit().counts.values()) == 14
+    assert store["scores"].bandit().values[0] == 2.5
+    assert store.tokens.roles() == {"website": "client"}
+
+
+def test_a_newer_schema_is_refused_on_opening_and_before_any_write(address, store, reopen):
+    test = store.create("t", 2)
+    run_sql(address, "UPDATE multiarm_version SET version_num = '99'")
+    for call in reopen, test.decide, lambda: store.create("u", 2), lambda: store.tokens.create("x"):
+        with pytest.raises(ma.InputError, match=r"version '99'.*Upgrade"):
+            call()
+
+
+def test_a_foreign_database_is_refused(address, reopen):
+    run_sql(address, "CREATE TABLE customers (name text)")
+    before = "://" in address or Path(address).read_bytes()
+    with pytest.raises(ma.InputError, match=r"something else.*customers"):
+        reopen()
+    assert before == ("://" in address or Path(address).read_bytes())
+
+
+@pytest.mark.parametrize("text", ["arm,reward\na,1\n" * 50, "x"])
+def test_a_file_of_another_kind_is_left_alone(tmp_path, text):
+    (path := tmp_path / "log.csv").write_text(text)
+    with pytest.raises(ma.InputError, match="not a multiarm database"):
+        ma.connect(path)
+    assert path.read_text() == text
+
+
+def test_bad_addresses_are_refused_without_showing_a_password(tmp_path):
+    for address in tmp_path, tmp_path / "no" / "x.db", ":memory:", "", None, "mysql://u:secret@/x":
+        with pytest.raises(ma.InputError) as refusal:
+            ma.connect(address)
+        assert "secret" not in str(refusal.value)
+    for query in f"host={tmp_path}", "nonsense":
+        with pytest.raises((ma.StoreUnavailable, ma.InputError)) as refusal:
+            ma.connect(f"postgresql://u:secret@/x?{query}")
+        assert "secret" not in str(refusal.value)
+
+
+def test_a_full_database_refuses_and_then_recovers(local):
+    test = local.create("t", 2)
+    test.decide()
+    local._database.read("PRAGMA max_page_count = 1")  # that is, what it has now
+    with pytest.raises(ma.StoreUnavailable, match="full"):
+        test.decide_many(5000)
+    test.decide()  # on a new connection, without the limit
+    assert sum(test.bandit().pending.values()) == test.to_dict()["decisions"] == 2
+
+
+def test_commits_reach_the_disk(address, store):
+    setting, safe = (
+        ("SHOW synchronous_commit", "on") if "://" in address else ("PRAGMA synchronous", 2)
+    )
+    assert store._database.read(setting) == [(safe,)]
+
+
+@pytest.mark.parametrize("default", [0.0, None])
+def test_no_call_reads_more_as_decisions_pile_up(local, clock, default):
+    test, steps = local.create("t", 2, window=1, default_reward=default), []
+    for size in 200, 20_000:
+        test.decide_many(units=[f"{size}-{number}" for number in range(size)])
+        clock.now += 1
+        test.report(), test.bandit()
+        work = []
+        local._database._cursor.connection.set_progress_handler(lambda w=work: w.append(1), 10)
+        for id in f"one{size}", f"two{size}":
+            test.reward(test.decide(unit=size, id=id).id, 1), test.reward(id, 1)
+        clock.now += 1
+        test.decide(), test.report()
+        steps.append(len(work))
+    assert steps[1] < 2 * steps[0]
+
+
+def test_rewards_and_settings_load_no_heavy_library(local, tmp_path):
+    id = local.create("t", 2).decide().id
+    code = (
+        "import sys, multiarm.client, multiarm as ma; test = ma.connect(sys.argv[1])['t'];"
+        "test.reward(sys.argv[2], 1); test.pause();"
+        "assert not {'numpy', 'numba', 'sqlalchemy', 'fastapi'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code, tmp_path / "local.db", id], check=True)
+
+
+def _join_in(address, barrier, number):
+    barrier.wait(60)
+    test = ma.connect(address).create("t", 3, exist_ok=True)
+    test.decide(unit="shared")
+    for turn in range(3):
+        assert test.reward(test.decide(id=f"{number}-{turn}").id, 1) == "recorded"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_32_processes_open_one_new_database_together(address, reopen, local, clock):
+    inherited = local.create("warm", 3)  # so that the children need not load or compile anything
+    inherited.decide()
+    forking = multiprocessing.get_context("fork")
+    barrier = forking.Barrier(32)
+    children = [forking.Process(target=_join_in, args=(address, barrier, n)) for n in range(32)]
+    children += [forking.Process(target=inherited.decide) for _ in range(2)]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join()
+    assert [child.exitcode for child in children] == [0] * 34
+    assert inherited.to_dict()["decisions"] == 3
+    clock.now = 1e10
+    arms = reopen()["t"].report().arms.values()
+    assert sum(arm.count for arm in arms) == 97
+    assert sum(arm.count * arm.mean for arm in arms if arm.count) == pytest.approx(96)

@@ -1,0 +1,41 @@
+"""Small runs of benchmarks/faults.py."""
+
+import resource
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from benchmarks import faults
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+def assert_exact(found):
+    assert (found["lost"], found["counted twice"]) == (0, 0)
+    assert found["decisions"] > found["rewards"] > 0
+
+
+def test_kills_lose_nothing_and_the_audit_would_notice(tmp_path, monkeypatch):
+    path, loads, audit = tmp_path / "kills.db", [], faults.audit
+    monkeypatch.setattr(faults, "audit", lambda at, load: loads.append(load) or audit(at, load))
+    found = faults.kills(path, 2)
+    assert_exact(found)
+    assert found["failed tries"] > 0
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript("UPDATE decisions SET id = 'other' WHERE number = 5")
+    found = audit(path, loads[0])
+    assert min(found["lost"], found["counted twice"]) > 0
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux's prlimit")
+def test_a_full_disk_is_a_503_and_loses_nothing(tmp_path):
+    assert_exact(faults.full_disk(tmp_path / "full.db", 1))
+
+
+def test_a_crash_of_postgres_is_a_503_and_loses_nothing(cluster):
+    assert_exact(faults.postgres_restarts(cluster, 1))
+
+
+def test_two_servers_share_a_database(address):
+    assert_exact(faults.two_servers(address, 400))
