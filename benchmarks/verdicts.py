@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import multiarm as ma
-from multiarm.numerics.evidence import SUMS, compare, epoch, row_sums, winners
+from multiarm.numerics.evidence import SUMS, assumed_range, compare, epoch, row_sums, winners
 from multiarm.text import TextTable
 
 LOOKS = 100
@@ -16,7 +16,7 @@ def ever_won(random, runs, users, rates, sizes=1.0, bounds=(0, 1)):
     hits = random.binomial(users, rates, (runs, LOOKS, len(rates))).cumsum(1)
     counts = np.arange(1, LOOKS + 1)[:, None] * np.asarray(users) + 0 * hits
     sizes = np.asarray(sizes)
-    bounds = bounds or (0, np.where(hits > 0, sizes, 0).max(-1))
+    bounds = bounds or assumed_range(counts, hits * sizes, 0, np.where(hits > 0, sizes, 0).max(-1))
     return (winners(counts, hits * sizes, hits * sizes**2, bounds) >= 0).any(1).mean()
 
 
@@ -115,6 +115,9 @@ def main(runs):
             "a 95:5 split": ever_won(r, many, [190, 10], [0.1] * 2),
             "rare large orders, with bounds": ever_won(r, many, **orders, bounds=(0, 500)),
             "rare large orders, no bounds": ever_won(r, many, **orders, bounds=None),
+            "ten times rarer and larger, no bounds": ever_won(
+                r, many, 100, [0.1, 0.0002], [10, 5000], None
+            ),
         },
     )
     show(

@@ -147,11 +147,14 @@ def test_a_bandit_under_drift_declares_no_false_winner():
     assert adjusted <= 0.05
 
 
-def test_bounds_allow_for_rare_large_orders():
-    assert ever_won(np.random.default_rng(0), 500, 100, [0.1, 0.002], [10, 500], (0, 500)) <= 0.05
+def test_rare_large_orders_are_allowed_for():
+    for bounds in [(0, 500), None]:
+        assert ever_won(np.random.default_rng(0), 500, 100, [0.1, 0.002], [10, 500], bounds) <= 0.05
     table = {"arm": ["a", "b"] * 200, "reward": [2.5, 0] * 200}
     assert "between 0 and 2.5, the range seen" in repr(ma.analyze(table))
     assert ma.analyze(table, bounds=(0, 500)).winner is None
+    assert ma.analyze(table).winner is None
+    assert ma.analyze(table, bounds=(0, 2.5)).winner == "a"
 
 
 def test_an_export_gives_the_report_of_its_sums(tmp_path):

@@ -1,5 +1,6 @@
 """The `multiarm` command. Commands import the library when they run, so `--help` stays quick."""
 
+import io
 import sys
 
 import typer
@@ -18,6 +19,8 @@ for room in (simulation, logs, live):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks is no error
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (InputError, OSError) as error:

@@ -59,11 +59,11 @@ def reading(
     decimal: Annotated[str | None, option("The decimal mark: . or ,", READING)] = None,
     delimiter: Annotated[str | None, option("What separates the cells.", READING)] = None,
     sheet: Annotated[str | None, option("The sheet, by name or number.", READING)] = None,
-    header: Annotated[int | None, option("The row that names the columns.", READING)] = None,
+    header: Annotated[int | None, option("The row of column names; 0 for none.", READING)] = None,
     case: Annotated[str | None, option("Names alike but for case: merge or keep.", READING)] = None,
     totals: Annotated[str | None, option("A row of totals: skip or keep.", READING)] = None,
 ) -> dict[str, Any]:
-    return dict(locals())
+    return dict(locals()) | {"header": False if header == 0 else header}
 
 
 def numbers(option: str, text: str) -> list[float] | dict[str, float]:

@@ -7,39 +7,29 @@ import typer
 
 import multiarm as ma
 from multiarm.checks import InputError, show
-from multiarm.cli.common import AsJson, Report, Seed, answer, numbers
+from multiarm.cli.common import AsJson, Report, Seed, answer, numbers, option, reading, with_options
 
 commands = typer.Typer()
 
 
-def _text(help: str, panel: str | None = None) -> Any:
-    return typer.Option(help=help, rich_help_panel=panel, show_default=False)
-
-
 File = Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, JSON Lines or xlsx.")]
-ArmColumn = Annotated[str, typer.Option(help="The column of arm names.")]
-RewardColumn = Annotated[str, typer.Option(help="The column of rewards.")]
-Probability = Annotated[
-    str | None,
-    _text("The column with the chance that each row's arm had, or 'uniform' for an even split."),
-]
-Bounds = Annotated[str | None, _text("The least and greatest possible reward, such as 0,500.")]
+Bounds = Annotated[str | None, option("The least and greatest possible reward, such as 0,500.")]
 Confidence = Annotated[float, typer.Option(help="How sure the intervals are.")]
 
-READING = "Reading the file"
-Encoding = Annotated[str | None, _text("Such as cp1252.", READING)]
-Decimal = Annotated[str | None, _text("The decimal mark: . or ,", READING)]
-Delimiter = Annotated[str | None, _text("What separates the cells.", READING)]
-Sheet = Annotated[str | None, _text("The workbook's sheet, by name or number.", READING)]
-Header = Annotated[int | None, _text("The row that names the columns.", READING)]
-Case = Annotated[str | None, _text("Names that differ only in case: merge or keep.", READING)]
-Totals = Annotated[str | None, _text("A row that looks like totals: skip or keep.", READING)]
 
-
-def _shared(context: typer.Context) -> dict[str, Any]:
-    """The options that every command here passes on as they are."""
-    names = "arm reward probability encoding decimal delimiter sheet header case totals"
-    return {name: context.params[name] for name in names.split()}
+@with_options(read=reading)
+def columns(
+    read: dict[str, Any],
+    arm: Annotated[str, option("The column of arm names.")] = "arm",
+    reward: Annotated[str, option("The column of rewards.")] = "reward",
+    probability: Annotated[
+        str | None,
+        option(
+            "The column with the chance that each row's arm had, or 'uniform' for an even split."
+        ),
+    ] = None,
+) -> dict[str, Any]:
+    return {"arm": arm, "reward": reward, "probability": probability, **read}
 
 
 def _bounds(text: str | None) -> Any:
@@ -47,27 +37,18 @@ def _bounds(text: str | None) -> Any:
 
 
 @commands.command()
+@with_options(log=columns)
 def analyze(
-    context: typer.Context,
+    log: dict[str, Any],
     file: File,
-    arm: ArmColumn = "arm",
-    reward: RewardColumn = "reward",
-    trials: Annotated[str | None, _text("The column of trials, where rows hold counts.")] = None,
-    probability: Probability = None,
-    period: Annotated[str | None, _text("Compare arms within each value of this column.")] = None,
-    by: Annotated[str | None, _text("The column that tells separate tests apart.")] = None,
-    among: Annotated[list[str] | None, _text("An arm that may win. Repeat for each.")] = None,
+    trials: Annotated[str | None, option("The column of trials, where rows hold counts.")] = None,
+    period: Annotated[str | None, option("Compare arms within each value of this column.")] = None,
+    by: Annotated[str | None, option("The column that tells separate tests apart.")] = None,
+    among: Annotated[list[str] | None, option("An arm that may win. Repeat for each.")] = None,
     bounds: Bounds = None,
     confidence: Confidence = 0.95,
     as_json: AsJson = False,
     report: Report = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    delimiter: Delimiter = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    case: Case = None,
-    totals: Totals = None,
 ) -> None:
     """Say which arm won, or how much more data it takes. Safe to run as often as you like."""
     result = ma.analyze(
@@ -78,14 +59,15 @@ def analyze(
         among=among or None,
         bounds=_bounds(bounds),
         confidence=confidence,
-        **_shared(context),
+        **log,
     )
     answer(result, as_json, report)
 
 
 @commands.command()
+@with_options(log=columns)
 def evaluate(
-    context: typer.Context,
+    log: dict[str, Any],
     file: File,
     target: Annotated[
         str,
@@ -94,20 +76,10 @@ def evaluate(
             "each row's arm; or a saved bandit's .json file."
         ),
     ] = "uniform",
-    arm: ArmColumn = "arm",
-    reward: RewardColumn = "reward",
-    probability: Probability = None,
     bounds: Bounds = None,
     confidence: Confidence = 0.95,
     as_json: AsJson = False,
     report: Report = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    delimiter: Delimiter = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    case: Case = None,
-    totals: Totals = None,
 ) -> None:
     """Estimate what another split of the traffic would have earned."""
     chosen: Any = target
@@ -117,30 +89,21 @@ def evaluate(
         chosen = ma.Bandit.from_json(Path(target).read_text("utf-8-sig", errors="replace"))
     elif target.replace(",", "").replace(".", "").isdigit() and "," in target:
         raise InputError(f"--target is {show(target)}, but shares need names. Write a=0.2,b=0.8.")
-    options = {"bounds": _bounds(bounds), "confidence": confidence, **_shared(context)}
+    options = {"bounds": _bounds(bounds), "confidence": confidence, **log}
     answer(ma.evaluate(file, chosen, **options), as_json, report)
 
 
 @commands.command()
+@with_options(log=columns)
 def replay(
-    context: typer.Context,
+    log: dict[str, Any],
     file: File,
-    policy: Annotated[str | None, _text("Such as ucb1:c=2. The default is auto.")] = None,
-    arm: ArmColumn = "arm",
-    reward: RewardColumn = "reward",
-    probability: Probability = None,
-    among: Annotated[list[str] | None, _text("An arm to choose from. Repeat for each.")] = None,
+    policy: Annotated[str | None, option("Such as ucb1:c=2. The default is auto.")] = None,
+    among: Annotated[list[str] | None, option("An arm to choose from. Repeat for each.")] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     report: Report = None,
-    encoding: Encoding = None,
-    decimal: Decimal = None,
-    delimiter: Delimiter = None,
-    sheet: Sheet = None,
-    header: Header = None,
-    case: Case = None,
-    totals: Totals = None,
 ) -> None:
     """Run a learning policy over a log, as if it had been choosing."""
-    result = ma.replay(file, policy, seed=seed, among=among or None, **_shared(context))
+    result = ma.replay(file, policy, seed=seed, among=among or None, **log)
     answer(result, as_json, report)

@@ -18,29 +18,36 @@ def problem_from(
     order: Annotated[float | None, option("With --means: sales of this mean size.", ARMS)] = None,
     drift: Annotated[float, option("The size of each mean's random step.", ARMS)] = 0.0,
     change: Annotated[list[str] | None, option("A jump, such as 500:0.5,0.3.", ARMS)] = None,
-    named: Annotated[str | None, option("A standard one: testbed.", ARMS, "--problem")] = None,
+    named: Annotated[
+        str | None, option("testbed, or linear for contexts.", ARMS, "--problem")
+    ] = None,
     table: Annotated[
         Path | None, option("A file of every arm's reward at each step.", ARMS)
     ] = None,
     counts: Annotated[Path | None, option("A file of trials and successes.", ARMS)] = None,
+    labelled: Annotated[Path | None, option("A file of features and a label.", ARMS)] = None,
+    label: Annotated[str | None, option("With --labelled: the column of labels.", ARMS)] = None,
     arm: Annotated[str, option("With --counts: the column of names.", ARMS)] = "arm",
     trials: Annotated[str, option("With --counts: the column of trials.", ARMS)] = "trials",
     reward: Annotated[str, option("With --counts: the column of successes.", ARMS)] = "reward",
     where: Annotated[str | None, option("Use only the rows with COLUMN=VALUE.", ARMS)] = None,
 ) -> Any:
     sources = {"--means": means, "--problem": named, "--table": table, "--counts": counts}
+    sources["--labelled"] = labelled
     given = [name for name, value in sources.items() if value is not None]
     if len(given) != 1:
         raise InputError(
             f"Describe the arms with exactly one of {', '.join(sources)}, as in --means 0.3,0.5."
         )
     kind = "--order" if means and order is not None else given[0]
+    kind = "--problem linear" if (named or "").lower() == "linear" else kind
     fitting = {
-        "--sd": (sd is not None, ["--means"]),
+        "--sd": (sd is not None, ["--means", "--problem linear"]),
         "--order": (order is not None, ["--order"]),
         "--drift": (drift != 0, ["--means", "--problem"]),
         "--change": (bool(change), ["--means"]),
-        "--where": (where is not None, ["--table", "--counts"]),
+        "--where": (where is not None, ["--table", "--counts", "--labelled"]),
+        "--label": (label is not None, ["--labelled"]),
     }
     for name, (used, kinds) in fitting.items():
         if used and kind not in kinds:
@@ -51,11 +58,15 @@ def problem_from(
         if order is not None:
             return ma.Revenue(listed, order)
         return ma.Bernoulli(listed, **moves) if sd is None else ma.Gaussian(listed, sd, **moves)  # type: ignore[arg-type]
+    if kind == "--problem linear":
+        return ma.Linear() if sd is None else ma.Linear(sd=sd)
     if named is not None:
         if named.lower() != "testbed":
-            raise unknown("problem", named, ["testbed"])
+            raise unknown("problem", named, ["testbed", "linear"])
         return ma.testbed(drift=drift)
-    rows = _rows(table or counts, where, read)
+    rows = _rows(table or counts or labelled, where, read)
+    if labelled:
+        return ma.Labelled(rows, label or "label")
     return ma.RewardTable(rows) if table else ma.Bernoulli.from_counts(rows, arm, trials, reward)
 
 

@@ -81,6 +81,8 @@ def simulate(
     """Compare policies over many runs of a problem."""
     binary = problem.bounds[0] >= 0 and problem.bounds[1] <= 1
     usual = ["auto", "thompson" if binary else "gaussian-thompson", "ucb1", "epsilon-greedy"]
+    if problem.features:
+        usual = ["contextual", "lin-ucb", "lin-thompson", "auto"]
     answer(_played(ma.simulate, problem, policy or usual, **options), as_json, report)
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from multiarm.checks import Arm, number, show, unknown
 from multiarm.logs.log import WHY_LEFT_OUT, left_out_notes
-from multiarm.numerics.evidence import Comparison, compare, unseen_weight
+from multiarm.numerics.evidence import Comparison, assumed_range, compare, unseen_weight
 from multiarm.numerics.quadrature import chance_of_best
 from multiarm.numerics.sequences import Floats
 from multiarm.text import TextTable, digits
@@ -154,8 +154,8 @@ def report_from_sums(
         sums = np.zeros((1, *sums.shape[1:]))
     count, total, squares = sums[..., :3].sum(0).T
     binary = not count.any() or (seen[0] in (0, 1) and seen[1] in (0, 1) and all(total == squares))
-    limits = bounds or ((0.0, 1.0) if binary else seen)
     contenders = _contenders(arms, among)
+    limits = bounds or ((0.0, 1.0) if binary else assumed_range(count * contenders, total, *seen))
     found = compare(sums, limits, confidence_level(confidence), contenders)
 
     weighted, strata = (sums[..., 5] > sums[..., 0]).any(), int(sums[..., 0].any(1).sum())
@@ -183,6 +183,8 @@ def report_from_sums(
             f"Rewards are taken to lie between {seen[0]:g} and {seen[1]:g}, the range seen. "
             "A rare reward outside it could overturn the verdict; give bounds to allow for one."
         )
+        if limits[1] > seen[1]:
+            said.append(f"An arm has never paid, so one reward of {limits[1]:g} is allowed for.")
     return Analysis(
         arms=ByName(zip(arms, results, strict=True)),
         winner=leader if found.decided else None,

@@ -35,6 +35,7 @@ SUMS = {
 }
 LEAST_PROBABILITY = 1e-30  # so that every sum stays finite
 FIRST_EPOCH = 100
+UNSEEN = 100
 FEW_ROWS = 10
 
 
@@ -221,6 +222,20 @@ def compare(
         decided=decided,
         growth=np.where(decided, 1.0, np.where(at(met & others, hardest)[..., 0], growth, np.inf)),
     )
+
+
+def assumed_range(
+    counts: Floats, totals: Floats, least: ArrayLike, most: ArrayLike
+) -> tuple[Floats, Floats]:
+    """The range to assume, by [...], for rewards that are not binary and have no bounds.
+
+    It is the range seen. But an arm that has never paid has shown nothing of the size of its
+    rewards, so while there is one, they may be UNSEEN times as large.
+    """
+    least, most = np.asarray(least, float), np.asarray(most, float)
+    floor = counts * least[..., None]
+    unpaid = ((counts > 0) & (totals <= floor + 1e-12 * abs(floor))).any(-1)
+    return least, np.where(unpaid, least + UNSEEN * (most - least), most)
 
 
 def winners(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from multiarm.numerics.evidence import winners
+from multiarm.numerics.evidence import assumed_range, winners
 
 
 def first_verdicts(ledger: np.ndarray, plan: Any, bounds: tuple[float, float]) -> np.ndarray:
@@ -13,8 +13,10 @@ def first_verdicts(ledger: np.ndarray, plan: Any, bounds: tuple[float, float]) -
     counts, sums, squares = np.moveaxis(ledger[..., :3].cumsum(axis=1), -1, 0)
     known: Any = bounds
     if not math.isfinite(bounds[1] - bounds[0]):
-        seen = ledger[..., 0] > 0  # as `analyze` does, use the range seen so far
-        known = (
+        seen = ledger[..., 0] > 0
+        known = assumed_range(
+            counts,
+            sums,
             np.minimum.accumulate(ledger[..., 3].min(-1, where=seen, initial=np.inf), axis=1),
             np.maximum.accumulate(ledger[..., 4].max(-1, where=seen, initial=-np.inf), axis=1),
         )
