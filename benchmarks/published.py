@@ -1,7 +1,7 @@
-"""Our results beside published ones, and a check that ten million steps leave every policy sound.
+"""Our results beside published ones, and a check that ten million steps leave the policies sound.
 
-`figures` needs the folder `published` under MULTIARM_DATA. `endurance` takes a few minutes.
-Name one of the two to run it alone.
+`figures` needs the folder `published` under MULTIARM_DATA. `endurance` takes a few minutes, and
+covers the policies that need no context. Name one of the two to run it alone.
 """
 
 import csv
@@ -103,6 +103,8 @@ def endurance(steps=10_000_000):
     """One run, with rates at both extremes. A NaN score raises, so ending is part of the check."""
     table, problem = [], ma.Bernoulli([0, 0.001, 0.98, 0.99])
     for name, kind in catalogue().items():
+        if kind.contextual:
+            continue
         outcome = ma.simulate(problem, {"it": kind()}, steps, runs=1)["it"]
         sound = np.isfinite(outcome.values).all() and outcome.pulls.sum() == steps
         table.append([name, f"{outcome.regret[0]:,.0f}", "yes" if sound else "NO"])
