@@ -13,7 +13,7 @@ PLAIN = [
         f":{key}=1" for key, value in describe(kind)["parameters"].items() if value == "required"
     )
     for name, kind in catalogue().items()
-    if not getattr(kind, "contextual", False)
+    if not kind.contextual
 ]
 
 

@@ -306,6 +306,48 @@ def test_it_finds_the_better_arm_and_says_so(local, clock):
     assert counts(test)["b"] > 9000
 
 
+def test_strata_by_favourites_narrow_the_intervals(local, clock):
+    test = local.create("t", ["a", "b", "c"], "top-two", window=1, seed=0)
+    play(test, clock, {"a": 0.28, "b": 0.3, "c": 0.27}, 60, 100)
+    rows = exported(test)
+    log = {column: [row[column] for row in rows] for column in ("arm", "reward", "probability")}
+    by_epoch = ma.analyze(
+        {**log, "at": [row["stratum"].split("-")[0] for row in rows]}, period="at"
+    )
+    fine, coarse = (sum(a.high - a.low for a in r.arms.values()) for r in (test.report(), by_epoch))
+    assert fine < 0.8 * coarse
+
+
+@pytest.mark.parametrize("policy", ["linucb", "lin-thompson"])
+def test_contexts_are_stored_and_learned_from(store, reopen, clock, policy):
+    tests = [store.create("t", ["tea", "coffee"], policy, window=1, seed=0), reopen()["t"]]
+    wanted = {"uk": "tea", "it": "coffee"}
+    for turn in range(6):
+        test, lands = tests[turn % 2], ["uk", "it"] * 15
+        made = test.decide_many(contexts=[{"land": land, "hour": np.int64(1)} for land in lands])
+        right = [
+            each.id for each, land in zip(made, lands, strict=True) if each.arm == wanted[land]
+        ]
+        test.reward_many(right, [1] * len(right))
+        clock.now += 1
+    assert len(right) > 23
+    assert exported(test)[0]["context"] == '{"land":"uk","hour":1}'
+    assert len({each.bandit().to_json() for each in (*tests, reopen()["t"])}) == 1
+
+
+def test_a_context_that_could_not_be_learned_from_is_never_stored(store, reopen, clock):
+    test = store.create("t", 2, "linucb", window=1)
+    test.decide(context=np.array([1.0, 2.0]))
+    other = reopen()["t"]
+    for context in None, [1.0], {"x": 1}, [1, math.nan], [1, "2"], [[1], [2]], [0.123456] * 9000, 3:
+        with pytest.raises(ma.InputError):
+            other.decide(context=context)
+    answers = test.decide_each([ask(context=[1]), ask(context=[1, 2])], apart=True)
+    assert [type(each) is ma.Decision for each in answers] == [False, True]
+    clock.now += 1
+    assert sum(other.bandit().counts.values()) == 2
+
+
 def test_experiments_assign_independently_even_with_one_seed(local):
     arms = [
         [
@@ -318,7 +360,7 @@ def test_experiments_assign_independently_even_with_one_seed(local):
 
 
 def test_countless_sets_of_eligible_arms_share_a_stratum(local, monkeypatch):
-    monkeypatch.setattr("multiarm.live.learner.MAX_CELLS", 100)
+    monkeypatch.setattr("multiarm.live.strata.MAX_CELLS", 100)
     test = local.create("t", 20)
     test.decide_each([ask(among=[0, arm]) for arm in range(1, 20)] + [ask()])
     strata = [row["stratum"] for row in exported(test)]

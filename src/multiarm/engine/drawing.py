@@ -12,7 +12,7 @@ from multiarm.engine.policy import Shape
 from multiarm.engine.state import State, nan_score
 from multiarm.numerics.compiler import inlined, quick_kernel
 from multiarm.numerics.records import block_at
-from multiarm.numerics.streams import PICKS, step_key, uniform
+from multiarm.numerics.streams import PICKS, mix, step_key, uniform
 from multiarm.numerics.vector import tie_bar
 
 _INDEX, _LOTTERY = int(Shape.INDEX), int(Shape.LOTTERY)
@@ -27,22 +27,25 @@ class Drawer:
         # Each eligible arm's weight, then the two numbers of the belief that it came from.
         self.work = np.full((3, len(eligible)), np.nan)
 
-    def draw(self, count: int) -> tuple[list[int], list[float]]:
-        """Arms' indices and their probabilities. Each choice awaits its reward before the next."""
+    def draw(self, count: int) -> tuple[list[int], list[float], list[int]]:
+        """Arms' indices, their probabilities, and a hash of the favourites before each draw.
+
+        Each choice is counted as awaiting its reward before the next is drawn.
+        """
         state, done = self.state, 0
-        chosen, chances = np.empty(count, np.int64), np.empty(count)
+        found, chances = np.empty((2, count), np.int64), np.empty(count)
         given = self.address, self.shape, self.eligible, self.work, state.run_state, state.arm_state
-        while (done := _draw(*given, chosen, chances, done)) < count:
+        while (done := _draw(*given, found, chances, done)) < count:
             if done < 0:
                 raise nan_score(state.policy)
             self.work[0] = _belief_weights(state.policy.shape.name.lower(), self.work[1:].tobytes())
-        return chosen.tolist(), chances.tolist()
+        chosen, favourites = found.tolist()
+        return chosen, chances.tolist(), favourites
 
-    def draw_from(self, chances: np.ndarray) -> tuple[list[int], list[float]]:
-        """One such choice, from every arm's probability as worked out elsewhere."""
-        place, chance = _pick(self.address, chances[self.eligible], 0.0)
-        note_choice(self.address, index := int(self.eligible[place]))
-        return [index], [chance]
+    def pick(self, chances: Sequence[float]) -> tuple[int, float]:
+        """One draw from every arm's probability as worked out elsewhere. It is not yet counted."""
+        place, chance = _pick(self.address, np.array(chances)[self.eligible], 0.0)
+        return int(self.eligible[place]), chance
 
 
 @functools.lru_cache(64)
@@ -106,6 +109,16 @@ def _weigh(address: int, shape: int, eligible: np.ndarray, work: np.ndarray) -> 
     return ready
 
 
+@inlined
+def _favourites(weights: np.ndarray) -> int:
+    """A 16-bit hash of the arms that the policy gives at least a quarter of an even share."""
+    bar, key = weights.sum() / (4 * len(weights)), mix(0)
+    for place in range(len(weights)):
+        if weights[place] >= bar:
+            key = mix(key + place + 1)
+    return key & 0xFFFF
+
+
 @quick_kernel
 def _draw(
     address: int,
@@ -114,17 +127,17 @@ def _draw(
     work: np.ndarray,
     run_state: np.ndarray,
     arm_state: np.ndarray,
-    chosen: np.ndarray,
+    found: np.ndarray,
     chances: np.ndarray,
     start: int,
 ) -> int:
     """How far it got before it needed new weights, or -1 where a score is NaN."""
-    for turn in range(start, len(chosen)):
+    for turn in range(start, len(chances)):
         if not _score_without_trace(address, eligible, run_state, arm_state):
             return -1
         if not _weigh(address, shape, eligible, work):
             return turn
         place, chances[turn] = _pick_one(address, work[0], block_at(FRAME, address).share)
-        chosen[turn] = eligible[place]
-        note_choice(address, chosen[turn])
-    return len(chosen)
+        found[0, turn], found[1, turn] = eligible[place], _favourites(work[0])
+        note_choice(address, eligible[place])
+    return len(chances)

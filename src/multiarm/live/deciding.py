@@ -74,7 +74,7 @@ class Desk:
                         self._alias(id, earlier)
                     return self._again(earlier)
 
-        (arm,), (probability,), stratum = self.learner.draw(eligible, 1, context)
+        (arm,), (probability,), (stratum,) = self.learner.draw(eligible, 1, context)
         name = id or made_ids(head.decided, 1)[0]
         row = (head.decided, name, unit, arm, probability, stratum, head.clock)
         self._decisions.append((*row, head.key, head.learned, context))
@@ -124,13 +124,13 @@ def decide_anonymous(
     eligible, end = settings.eligible(among), head.decided + count
     decisions: list[Decision] = []
     while head.decided < end:
-        arms, probabilities, stratum = learner.draw(eligible, end - head.decided)
+        arms, probabilities, strata = learner.draw(eligible, end - head.decided)
         ids, numbers = made_ids(head.decided, len(arms)), range(head.decided, end)
-        shared = map(repeat, (stratum, head.clock, head.key, head.learned))
+        shared = map(repeat, (head.clock, head.key, head.learned))
         ledger.database.run_many(
             "INSERT INTO decisions (number, id, arm, probability, stratum, time, experiment, "
             "learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            zip(numbers, ids, arms, probabilities, *shared, strict=False),
+            zip(numbers, ids, arms, probabilities, strata, *shared, strict=False),
         )
         decisions += map(Decision, ids, map(settings.arms.__getitem__, arms), probabilities)
         head.decided += len(arms)

@@ -87,4 +87,4 @@ def context_json(context: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
-    return dict(value) if isinstance(value, Mapping) else value.tolist()
+    return dict(value) if hasattr(value, "keys") else value.tolist()

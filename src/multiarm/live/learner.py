@@ -4,11 +4,9 @@ The stored state is a snapshot now and then, plus the decisions since. Each deci
 lessons came before it, so any process can replay both in their order and reach the same state.
 """
 
-import hashlib
 import json
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from multiarm.bandit import Bandit
 from multiarm.checks import InputError, show
@@ -16,11 +14,10 @@ from multiarm.engine.drawing import Drawer
 from multiarm.engine.policy import Policy
 from multiarm.live.deciding import HELD
 from multiarm.live.ledger import Ledger
-from multiarm.numerics.evidence import epoch
+from multiarm.live.strata import STRETCH, Strata
 from multiarm.policies.catalogue import as_policy
 
 SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large
-MAX_CELLS = 10_000  # sets of eligible arms, times arms, that one epoch tells apart
 _LESSON = "arm, reward, context"
 _warm: set[type] = set()
 
@@ -42,7 +39,7 @@ def warm_up(policy: Policy | str, experiment: str) -> None:
     if type(policy) not in _warm:
         bandit = Bandit(2, policy)
         bandit.note_choice(0)
-        if not getattr(policy, "contextual", False):
+        if not policy.contextual:
             Drawer(bandit._state, [0, 1]).draw(1)
             bandit.update(0, min(max(0.0, policy.reward_range()[0]), policy.reward_range()[1]))
         _warm.add(type(policy))
@@ -58,8 +55,7 @@ class Learner:
         self.ledger, self.revision, self.size = ledger, ledger.head.revision, len(text)
         self.bandit: Any = Bandit.from_json(saved, policy)
         self.decided, self.learned = position["decided"], position["learned"]
-        self._strata: set[str] = set(position["strata"])  # of the current epoch
-        self._hundreds, self._epoch = -1, ""
+        self._strata = Strata(position["strata"])
         self._eligible: tuple[int, ...] = ()
 
     @property
@@ -82,13 +78,12 @@ class Learner:
         if (self.decided, self.learned) == (head.decided, head.learned):
             return
         first, lessons = self.learned, self._lessons(head.learned)
-        for arm, learned, stratum in ledger.between(
-            "arm, learned, stratum", self.decided, head.decided
-        ):
+        decisions = ledger.between("arm, context, learned, stratum", self.decided, head.decided)
+        for arm, context, learned, stratum in decisions:
             self._learn(lessons[self.learned - first : learned - first])
-            self.bandit.note_choice(ledger.settings.arms[arm])
+            self.bandit.note_choice(ledger.settings.arms[arm], context and json.loads(context))
             if stratum != HELD:
-                self._strata.add(stratum)
+                self._strata.note(stratum)
             self.decided += 1
         self._learn(lessons[self.learned - first :])
 
@@ -111,48 +106,39 @@ class Learner:
             self.bandit.update_many([arms[lesson[0]] for lesson in lessons], rewards)
         else:
             for arm, reward, context in lessons:
-                given = () if context is None else (json.loads(context),)
-                self.bandit.update(arms[arm], default if reward is None else reward, *given)
+                value = default if reward is None else reward
+                self.bandit.update(arms[arm], value, context and json.loads(context))
         self.learned += len(lessons)
 
     def draw(
         self, eligible: tuple[int, ...], most: int, context: str | None = None
-    ) -> tuple[list[int], list[float], str]:
-        """The arms and probabilities of the next few decisions, and the stratum that they share."""
+    ) -> tuple[list[int], list[float], list[str]]:
+        """The arms, probabilities and strata of the next few decisions: one, with a context."""
+        settings = self.ledger.settings
         if eligible != self._eligible:
             self._eligible, self._drawer = eligible, Drawer(self.bandit._state, eligible)
-            self._digest = hashlib.sha256(str(eligible).encode()).hexdigest()[:10]
+        favourites: Sequence[int | None]
         if context is None:
-            arms, probabilities = self._drawer.draw(min(most, 100 - self.decided % 100))
+            count = min(most, STRETCH - self.decided % STRETCH)
+            arms, probabilities, favourites = self._drawer.draw(count)
         else:
-            among = [self.ledger.settings.arms[place] for place in eligible]
-            chances = self.bandit.probabilities(json.loads(context), among=among)
-            arms, probabilities = self._drawer.draw_from(np.array([*chances.values()]))
-        stratum = self._stratum()
+            given, among = json.loads(context), [settings.arms[place] for place in eligible]
+            chances = self.bandit.probabilities(given, among=among)
+            arm, probability = self._drawer.pick([*chances.values()])
+            self.bandit.note_choice(settings.arms[arm], given)
+            # Favourites would split the visitors by context, and the verdict is on all of them.
+            arms, probabilities, favourites = [arm], [probability], [None]
+        strata = dict.fromkeys(favourites, HELD)
+        if settings.held is None:
+            for each in strata:
+                strata[each] = self._strata.choose(settings, self.decided, eligible, each)
         self.decided += len(arms)
-        return arms, probabilities, stratum
-
-    def _stratum(self) -> str:
-        """Arms are compared only among decisions of one epoch and one set of eligible arms."""
-        settings = self.ledger.settings
-        if self.decided // 100 != self._hundreds:
-            self._hundreds = self.decided // 100
-            self._epoch = f"s{epoch(100 * self._hundreds)}-"
-            self._strata = {each for each in self._strata if each.startswith(self._epoch)}
-        if settings.held is not None:
-            return HELD
-        stratum = self._epoch + self._digest
-        if stratum not in self._strata:
-            crowded = len(self._strata) >= MAX_CELLS // len(settings.arms)
-            if crowded and self._eligible != settings.active:
-                stratum = self._epoch + "mixed"
-            self._strata.add(stratum)
-        return stratum
+        return arms, probabilities, list(map(strata.__getitem__, favourites))
 
     def is_due_for_saving(self) -> bool:
         return bool(self.decided + self.learned - self.ledger.head.saved >= self._interval)
 
     def save(self) -> None:
-        text = snapshot(self.bandit, self.decided, self.learned, sorted(self._strata))
+        text = snapshot(self.bandit, self.decided, self.learned, sorted(self._strata.used))
         self.ledger.set_state("snapshot", text)
         self.ledger.head.saved, self.size = self.decided + self.learned, len(text)

@@ -77,7 +77,7 @@ class Store:
             arms=arms,
             arm_status=["active"] * len(arms),
             policy=str(bandit.policy),
-            contextual=getattr(bandit.policy, "contextual", False),
+            contextual=bandit.policy.contextual,
             window=number("window (in seconds)", window, 0, MAX_WINDOW, above=True),
             default_reward=default_reward,
             floor=floor if isinstance(floor, str) else float(floor),

@@ -11,7 +11,7 @@ from multiarm.live.errors import NotFound
 from multiarm.live.store import Store, connect
 
 CLICK_RATES = {
-    "headline": {"Try it free": 0.10, "Start in a minute": 0.14, "See the prices": 0.07},
+    "headline": {"Try it free": 0.10, "Start in a minute": 0.18, "See the prices": 0.07},
     "button-colour": {"blue": 0.050, "green": 0.052},
 }
 
@@ -21,7 +21,7 @@ def visited_store() -> Iterator[Store]:
     """A throwaway store whose experiments get traffic for as long as it is open."""
     with tempfile.TemporaryDirectory() as folder, connect(Path(folder, "demo.db")) as store:
         for name, rates in CLICK_RATES.items():
-            store.create(name, list(rates), window=1)
+            store.create(name, list(rates), window=1, floor=0.05)  # for a verdict within minutes
         stop = threading.Event()
         visitors = threading.Thread(target=_visit, args=(store, stop), daemon=True)
         visitors.start()

@@ -155,7 +155,7 @@ function drawTraffic(arms, { stretches }) {
   const ticks = (kind, ...labels) => make("div", { class: `quiet ticks ${kind}` }, ...labels.map((label) => make("span", {}, label)));
   const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const legend = arms
-    .map((arm, place) => share(last, arm) && make("span", {}, swatch(place), `${arm}: ${Math.round(100 * share(last, arm))}% now`))
+    .map((arm, place) => share(last, arm) && make("span", {}, swatch(place), `${arm}: ${Number((100 * share(last, arm)).toFixed(1))}% now`))
     .filter(Boolean).slice(0, 20);
   fill($("traffic"), make("div", { class: "chart" },
     ticks("up", "100%", "50%", "0%"),

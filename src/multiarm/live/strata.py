@@ -1,0 +1,56 @@
+"""The stratum of each decision. Arms are compared only within one.
+
+A stratum is an epoch, a set of eligible arms, and the policy's favourites among them. All three
+are fixed before the draw, so they cannot bias it. The favourites keep probabilities alike within a
+stratum: where they swing between a half and the floor, a few heavy rows drown out all the rest.
+"""
+
+import functools
+import hashlib
+from collections.abc import Iterable
+
+from multiarm.live.settings import Settings
+from multiarm.numerics.evidence import epoch
+
+STRETCH = 100  # an epoch starts at a multiple of this
+MAX_CELLS = 10_000  # strata times arms in one epoch, which bounds the work of a report
+
+
+@functools.lru_cache(256)
+def _label(stretch: int, eligible: tuple[int, ...]) -> str:
+    return f"s{epoch(stretch * STRETCH)}-{hashlib.sha256(str(eligible).encode()).hexdigest()[:8]}"
+
+
+class Strata:
+    def __init__(self, used: Iterable[str]) -> None:
+        self.used: set[str] = set()  # in the latest epoch
+        self._epoch = ""
+        for stratum in used:
+            self.note(stratum)
+
+    def note(self, stratum: str) -> None:
+        self._enter(stratum)
+        self.used.add(stratum)
+
+    def _enter(self, stratum: str) -> None:
+        if (its_epoch := stratum.partition("-")[0]) != self._epoch:
+            self._epoch, self.used = its_epoch, set()
+
+    def choose(
+        self, settings: Settings, number: int, eligible: tuple[int, ...], favourites: int | None
+    ) -> str:
+        """The finest stratum that there is room for."""
+        coarse = _label(number // STRETCH, eligible)
+        fine = coarse if favourites is None else f"{coarse}-{favourites:x}"
+        if fine in self.used:
+            return fine
+        self._enter(coarse)
+        fullness = len(self.used) * len(settings.arms) / MAX_CELLS
+        if fullness < 0.5:
+            stratum = fine
+        elif fullness < 1 or coarse in self.used or eligible == settings.active:
+            stratum = coarse
+        else:
+            stratum = f"{self._epoch}-mixed"
+        self.used.add(stratum)
+        return stratum
