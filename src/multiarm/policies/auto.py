@@ -8,14 +8,15 @@ from multiarm.numerics.records import Record
 from multiarm.policies.common import average
 
 # Fitted by simulation; docs/auto.md says what each one trades.
-PACE, PACE_TO_HORIZON = 0.6, 0.4  # of the steps so far, or of the steps left
-RESTRAINT = 7.0  # holds the confidence level down while steps are few for each try
-LEAN = 0.7  # how far from the mean towards the bound the variance is read
+PACE, PACE_TO_HORIZON = 1.25, 0.6  # of the steps so far, or of the steps left
+RESTRAINT = 6.5  # holds the confidence level down while steps are few for each try
+LEAN = 2 / 3  # how far from the mean towards the bound the variance is read
 TRUST = 1.5  # scales the prior's weight
-OPTIMISM = 4.0  # raises the prior's odds while it rests on few arms
-PRIOR_DOUBT = 0.2  # how fast the prior loses weight as the confidence level rises
-NOISE_DOUBT = 0.5  # how fast an unsure dispersion grows with it
-HEADROOM = 0.5  # room above the greatest reward, as a share of the range, unless rewards are binary
+OPTIMISM = 2.0  # raises the prior's odds while it rests on few arms
+PRIOR_DOUBT = 0.25  # how fast the prior loses weight as the confidence level rises
+NOISE_DOUBT = 0.4  # how fast an unsure dispersion grows with it
+HEADROOM = 1 / 3  # of the range, left above the greatest reward unless rewards are binary
+QUOTA_START = 1000.0  # steps for each arm, after which each is owed tries like log t
 
 STALE = 1 / 7  # slow terms are worked out again when their data have grown by this share
 TINY = 1e-12
@@ -40,7 +41,14 @@ class Auto(Policy):
     name = "auto"
     use = "The default: least regret on steady arms, for any rewards, with nothing to tune."
     # Apart from `squares`, the range and the counters, these describe rewards moved onto [0, 1].
-    arm_state = {"squares": 0.0, "shrink": 1.0, "width": 1.0, "weight": 1.0, "refresh_at": 0.0}
+    arm_state = {
+        "squares": 0.0,
+        "refresh_at": 0.0,
+        "share": 0.0,  # of its own mean in its posterior mean
+        "lift": 0.5,  # what the prior adds to that
+        "width": 1.0,
+        "weight": 1.0,
+    }
     run_state = {
         "least": math.inf,
         "most": -math.inf,
@@ -54,7 +62,10 @@ class Auto(Policy):
         "prior_weight": 2.0,
         "dispersion": 1.0,
         "reach": 0.0,
-        "new_width": 1.0,  # for arms with no reward yet
+        "quota": 0.0,
+        "known": 0.0,  # how many arms' worth of data the prior rests on
+        "new_lift": 0.5,  # these three serve arms with no reward yet
+        "new_width": 1.0,
         "new_weight": 1.0,
     }
 
@@ -63,15 +74,16 @@ class Auto(Policy):
             self.store(horizon=whole("horizon", self.horizon, 1, 10**15))
 
     def score(self, run: Record, arm: Record, step: float) -> float:
-        own = (arm.mean - run.origin) * run.per_span
-        mean = own + (run.prior_mean - own) * arm.shrink
         new = 1.0 if arm.count == 0 else 0.0  # a branch here would stop vectorisation
+        own = arm.share * (arm.mean - run.origin) * run.per_span
+        mean = (1 - new) * (own + arm.lift) + new * run.new_lift
         width = (1 - new) * arm.width + new * run.new_width
         weight = (1 - new) * arm.weight + new * run.new_weight + arm.tries
         # The bonus d solves weight·d² = width·V(mean + LEAN·d), where V(x) = x(1 - x).
         skew, curve = LEAN * width * (0.5 - mean), weight + LEAN * LEAN * width
         root = math.sqrt(skew * skew + width * curve * max(mean * (1 - mean), 0.0))
-        return run.origin + run.span * (mean + (skew + root) / curve)  # type: ignore[no-any-return]
+        owed = 2.0 if arm.tries < run.quota else 0.0  # more than any bound can make up
+        return run.origin + run.span * (mean + (skew + root) / curve + owed)  # type: ignore[no-any-return]
 
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         arm.squares += average(arm, reward)
@@ -91,21 +103,26 @@ class Auto(Policy):
 @inlined
 def _refit(run: Record, arms: Record, horizon: float) -> None:
     """Bring up to date all that changes slowly, so that a score is one root and one division."""
-    seen_range = run.most - run.least
-    run.origin, run.span = run.least, seen_range * (1 + HEADROOM * (run.novelties > 2))
-    run.per_span, run.refit_range = 1 / run.span, seen_range * (1 + STALE)
-    _fit_prior(run, arms)
-    seen = choices = 0.0
+    seen = choices = squares = 0.0
     for index in range(len(arms)):
         seen += arms[index].count
         choices += arms[index].tries
+        squares += arms[index].squares
+    # Two values that never came from one arm may be two steady arms, not the ends of a range.
+    binary = run.novelties <= 2 and squares > 0
+    seen_range = run.most - run.least
+    run.origin, run.span = run.least, seen_range * (1 if binary else 1 + HEADROOM)
+    run.per_span, run.refit_range = 1 / run.span, seen_range * (1 + STALE)
+    _fit_prior(run, arms)
+
     left = horizon - choices
     if left > 0:  # false for NaN, which stands for no horizon
-        run.reach = PACE_TO_HORIZON * left
+        run.reach, stake = PACE_TO_HORIZON * left, min(choices, left)
         run.refit_in = STALE * min(seen, 2 * left + horizon / 10)
     else:
-        run.reach, run.refit_in = PACE * choices, STALE * seen
-    run.new_width, run.new_weight, _ = _terms(run, 0.0, 0.0, 0.0, 0.0)
+        run.reach, stake, run.refit_in = PACE * choices, choices, STALE * seen
+    run.quota = math.log(stake / (QUOTA_START * len(arms))) / 2
+    _, run.new_lift, run.new_width, run.new_weight = _terms(run, 0.0, 0.0, 0.0, 0.0)
     for index in range(len(arms)):
         if arms[index].count:
             _refresh(run, arms[index])
@@ -114,23 +131,27 @@ def _refit(run: Record, arms: Record, horizon: float) -> None:
 @inlined
 def _refresh(run: Record, arm: Record) -> None:
     own, squares = _on_unit_range(run, arm)
-    arm.width, arm.weight, arm.shrink = _terms(run, own, squares, arm.count, arm.tries)
+    arm.share, arm.lift, arm.width, arm.weight = _terms(run, own, squares, arm.count, arm.tries)
     arm.refresh_at = arm.count * (1 + STALE)
 
 
 @inlined
 def _terms(
     run: Record, own: float, squares: float, count: float, tries: float
-) -> tuple[float, float, float]:
-    """An arm's width, the weight beside its tries, and the prior's share in its mean."""
+) -> tuple[float, float, float, float]:
+    """The slow terms of an arm's score: share, lift, width and weight."""
     # About ln(steps / tries), but lower while that is small, as in a Gittins index.
     logarithm = math.log1p(run.reach / (tries + run.prior_weight / 3))
     level = logarithm * logarithm / (logarithm + RESTRAINT)
+    root = math.sqrt(level)
     prior = run.prior_weight / (1 + PRIOR_DOUBT * level)
+    hopeful = run.prior_mean * (1 + (1 + OPTIMISM * root) / run.known)
+    share = count / (count + prior)
+    lift = (1 - share) * hopeful / (hopeful + 1 - run.prior_mean)
     per_evidence = 1 / (count * own * (1 - own) + 1)
     dispersion = min((squares + run.dispersion) * per_evidence, 1.0)
-    dispersion *= 1 + NOISE_DOUBT * (1 - dispersion) * level * per_evidence
-    return 2 * level * dispersion, prior + dispersion, prior / (count + prior)
+    dispersion *= 1 + NOISE_DOUBT * (1 - dispersion) * root * per_evidence
+    return share, lift, 2 * level * dispersion, prior + dispersion
 
 
 @inlined
@@ -160,15 +181,15 @@ def _fit_prior(run: Record, arms: Record) -> None:
         # What `squares` would be if every reward lay at an end of the range.
         ceiling = max(arm.count - 1, 0.0) * own * (1 - own) + squares * per_count
         noise += squares / (ceiling + 1)
-        noise_arms += ceiling / (ceiling + 1)
+        # An arm that never varies says nothing of the others' noise.
+        noise_arms += ceiling / (ceiling + 1) if squares else 0.0
     mean = min(max(means / known, TINY), 1 - TINY)
     variance = mean * (1 - mean)
     overall = min(max((moments / known - mean * mean) / variance, TINY), 1.0)
-    # The spread of all rewards stands in for the noise only until an arm has been repeated.
+    # The spread of all rewards stands in for the noise only until an arm has varied.
     run.dispersion = dispersion = (noise + overall / 100) / (noise_arms + 1 / 100)
     scatter = max(moments2 - 2 * mean * means2 + mean * mean * known2, 0.0)
-    # Two imaginary arms, at mean ± variance, keep the prior wide while real ones are few.
-    between = (scatter + 2 * variance * variance) / (known + 2)
+    # Two imaginary arms, about `variance` from the mean, keep the prior wide at first.
+    between = (scatter + 3 * variance * variance) / (known + 2)
     run.prior_weight = max(TRUST * dispersion * variance / between, TINY)
-    odds = 1 + OPTIMISM / known
-    run.prior_mean = mean * odds / (1 - mean + mean * odds)
+    run.prior_mean, run.known = mean, known
