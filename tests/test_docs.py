@@ -2,7 +2,6 @@
 
 import doctest
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -49,9 +48,3 @@ def test_docstrings(file):
     module = __import__(name, fromlist=["*"])
     for test in doctest.DocTestFinder().find(module):
         check(test.docstring, {**vars(module), "ma": ma}, file)
-
-
-@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda file: file.stem)
-def test_example(example, capsys):
-    runpy.run_path(str(example), run_name="__main__")
-    assert capsys.readouterr().out

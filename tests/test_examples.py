@@ -1,0 +1,31 @@
+"""Three users' jobs, from start to end."""
+
+import csv
+import os
+import runpy
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+EXAMPLES = Path(__file__).parent.parent / "examples"
+
+
+def test_the_student(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(EXAMPLES / "student.py"))
+    assert len(list(tmp_path.glob("figure-*.png"))) == 6
+
+
+def test_the_engineer_and_then_the_analyst(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        monkeypatch.setenv("PORT", str(free.getsockname()[1]))
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+    script = ["bash", EXAMPLES / "engineer.sh"]
+    printed = subprocess.run(script, stdout=subprocess.PIPE, text=True, check=True).stdout
+    assert "'bold' wins" in printed
+    with open("headline.csv", newline="") as file:
+        assert [row["unit"] for row in csv.DictReader(file)] == [str(n) for n in range(1, 241)]
+
+    assert runpy.run_path(str(EXAMPLES / "analyst.py"))["report"].winner == "Free refill"
