@@ -19,6 +19,7 @@ from multiarm.server.answers import HANDLED, answer, on_error
 from multiarm.server.batching import Batcher
 from multiarm.server.gate import PUBLIC, Gate
 from multiarm.server.metrics import Metrics
+from multiarm.server.shortcut import Endpoints, Shortcut
 
 ONE = "/v1/experiments/{name}"
 _FILES = {
@@ -48,9 +49,10 @@ def create_app(store: Store, admin_token: str | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     metrics = Metrics()
-    _traffic_routes(app.router, store)
+    busy = _traffic_routes(app.router, store)
     _management_routes(app.router, store)
     _operation_routes(app.router, store, metrics)
+    app.add_middleware(Shortcut, endpoints=busy)  # the last one added sees a request first
     app.add_middleware(Gate, tokens=store.tokens, admin_token=admin_token)
     app.add_middleware(metrics.measuring)
 
@@ -77,7 +79,7 @@ def _read_by_hand(model: type[models.Body], required: bool) -> dict[str, Any]:
     }
 
 
-def _traffic_routes(router: APIRouter, store: Store) -> None:
+def _traffic_routes(router: APIRouter, store: Store) -> Endpoints:
     batcher = Batcher(store)
 
     @router.post(
@@ -113,6 +115,8 @@ def _traffic_routes(router: APIRouter, store: Store) -> None:
         """Many rewards, in order. If any is refused, none is recorded."""
         statuses = store[name].reward_each([outcome(each.id, each.reward) for each in body.rewards])
         return answer({"rewards": [{"status": status} for status in statuses]})
+
+    return {"decisions": decide, "rewards": reward}
 
 
 def _management_routes(router: APIRouter, store: Store) -> None:

@@ -41,6 +41,6 @@ class Batcher:
 
     def _commit(self, method: Any, name: str, requests: tuple[Any, ...]) -> list[Any]:
         try:
-            return method(self._store[name], requests, apart=True)  # type: ignore[no-any-return]
+            return method(self._store[name], requests, apart=True)
         except Exception as error:
             return [error] * len(requests)
