@@ -26,6 +26,7 @@ class Drawer:
         self.address, self.shape = state.frame.address, int(state.policy.shape)
         # Each eligible arm's weight, then the two numbers of the belief that it came from.
         self.work = np.full((3, len(eligible)), np.nan)
+        self._found, self._chances = np.empty((2, 0), np.int64), np.empty(0)
 
     def draw(self, count: int) -> tuple[list[int], list[float], list[int]]:
         """Arms' indices, their probabilities, and a hash of the favourites before each draw.
@@ -33,7 +34,9 @@ class Drawer:
         Each choice is counted as awaiting its reward before the next is drawn.
         """
         state, done = self.state, 0
-        found, chances = np.empty((2, count), np.int64), np.empty(count)
+        if len(self._chances) != count:
+            self._found, self._chances = np.empty((2, count), np.int64), np.empty(count)
+        found, chances = self._found, self._chances
         given = self.address, self.shape, self.eligible, self.work, state.run_state, state.arm_state
         while (done := _draw(*given, found, chances, done)) < count:
             if done < 0:

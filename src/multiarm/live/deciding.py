@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from multiarm.checks import Arm, InputError, show
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import checked_text, context_json
-from multiarm.live.ledger import Ledger, Stored, made_ids
+from multiarm.live.ledger import Stored, made_ids
 
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner
@@ -45,8 +45,8 @@ def ask(unit: Any = None, id: Any = None, among: Any = None, context: Any = None
 class Desk:
     """Answers the requests of one transaction, and then writes what is new."""
 
-    def __init__(self, ledger: Ledger, learner: "Learner", asks: Sequence[Ask]) -> None:
-        self.ledger, self.learner = ledger, learner
+    def __init__(self, learner: "Learner", asks: Sequence[Ask]) -> None:
+        self.learner, self.ledger = learner, (ledger := learner.ledger)
         ids = {each.id for each in asks if each.id is not None}
         units = {each.unit for each in asks if each.unit is not None}
         self._by_id = ledger.by_id(ids) if ids else {}
@@ -114,11 +114,9 @@ class Desk:
             )
 
 
-def decide_anonymous(
-    ledger: Ledger, learner: "Learner", count: int, among: Iterable[Arm] | None
-) -> list[Decision]:
+def decide_anonymous(learner: "Learner", count: int, among: Iterable[Arm] | None) -> list[Decision]:
     """What a `Desk` does for requests with no unit, id or context, without a step for each."""
-    head, settings = ledger.head, ledger.settings
+    head, settings = learner.ledger.head, learner.ledger.settings
     if settings.contextual and count:
         raise _context_error(settings.policy, True)
     eligible, end = settings.eligible(among), head.decided + count
@@ -127,7 +125,7 @@ def decide_anonymous(
         arms, probabilities, strata = learner.draw(eligible, end - head.decided)
         ids, numbers = made_ids(head.decided, len(arms)), range(head.decided, end)
         shared = map(repeat, (head.clock, head.key, head.learned))
-        ledger.database.run_many(
+        learner.ledger.database.run_many(
             "INSERT INTO decisions (number, id, arm, probability, stratum, time, experiment, "
             "learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             zip(numbers, ids, arms, probabilities, strata, *shared, strict=False),

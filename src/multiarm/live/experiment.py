@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from multiarm.checks import Arm, InputError, show, whole
 from multiarm.live import history
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from multiarm.live.learner import Learner
     from multiarm.logs.report import Analysis
 
+Result = TypeVar("Result")
 BACKLOG = 20_000  # closed windows that one transaction works off, so that none holds the lock long
 
 
@@ -41,7 +42,7 @@ class Experiment:
     ) -> Decision:
         """Draw an arm and record it. The same `id`, or the same `unit`, gets the same decision."""
         if unit is None and id is None and context is None:
-            return self._deciding(1, lambda by: decide_anonymous(self._ledger, by, 1, among))[0]
+            return self._learning(lambda learner: decide_anonymous(learner, 1, among))[0]
         return self.decide_each([ask(unit, id, among, context)])[0]
 
     def decide_many(
@@ -66,15 +67,13 @@ class Experiment:
             )
         size, among = sizes.pop(), None if among is None else listed("arms", among)
         if not lists:
-            return self._deciding(size, lambda by: decide_anonymous(self._ledger, by, size, among))
+            return self._learning(lambda learner: decide_anonymous(learner, size, among), size)
         columns = [lists.get(kind, [None] * size) for kind in given]
         return self.decide_each([ask(u, i, among, c) for u, i, c in zip(*columns, strict=True)])
 
     def decide_each(self, asks: Sequence[Ask], *, apart: bool = False) -> list[Any]:
         """One commit for all, or none. With `apart`, a refused request gets its error as answer."""
-        return self._deciding(
-            len(asks), lambda by: _answer_all(Desk(self._ledger, by, asks), asks, apart)
-        )
+        return self._learning(lambda by: _answer_all(Desk(by, asks), asks, apart), len(asks))
 
     def reward(self, id: str | int, reward: float) -> str:
         """Report an outcome: "recorded", "duplicate" or "late". Else raises `UnknownDecision`."""
@@ -130,22 +129,26 @@ class Experiment:
 
     def bandit(self) -> "Bandit":
         """A copy of what the policy knows now. Using it does not affect the experiment."""
-        while True:
-            with self._learning() as learner:
-                before = learner.learned
-                learner.learn_due(BACKLOG)
-                if learner.is_due_for_saving():
-                    learner.save()
-                if learner.learned - before < BACKLOG:
-                    return learner.bandit.from_json(learner.bandit.to_json(), self._policy)
+
+        def copy(learner: "Learner") -> "Bandit | None":
+            behind = learner.learn_due(1)
+            return (
+                None if behind else learner.bandit.from_json(learner.bandit.to_json(), self._policy)
+            )
+
+        while (bandit := self._learning(copy)) is None:
+            continue
+        return bandit
 
     def add_arm(self, arm: Arm) -> None:
-        with self._learning() as learner:
+        def add(learner: "Learner") -> None:
             old = self._ledger.settings
             arms, status = checked_arms([*old.arms, arm]), [*old.arm_status, "active"]
             learner.bandit.add_arm(arms[-1])
             learner.save()
             self._ledger.change(dataclasses.replace(old, arms=arms, arm_status=status))
+
+        self._learning(add)
 
     def pause_arm(self, arm: Arm) -> None:
         """Stop showing an arm for now. It still counts in the verdict."""
@@ -208,30 +211,28 @@ class Experiment:
         with self._ledger.locked():
             self._ledger.change(changed(self._ledger.settings))
 
-    def _deciding(self, count: int, decide: Callable[["Learner"], list[Any]]) -> list[Any]:
-        with self._learning() as learner:
-            learner.learn_due(BACKLOG + 2 * count)
-            answers = decide(learner)
-            if learner.is_due_for_saving():
-                from multiarm.live.tally import tally
-
-                learner.save()
-                tally(self._ledger, BACKLOG + 2 * count)
-        return answers
-
-    @contextmanager
-    def _learning(self) -> Iterator["Learner"]:
-        """A transaction with the policy up to date. If it fails, memory is rebuilt from disk."""
-        with self._ledger.database.lock:
-            learner, self._learner = self._learner, None
+    def _learning(self, action: Callable[["Learner"], Result], count: int = 0) -> Result:
+        """One transaction with the policy up to date, for making `count` decisions."""
+        ledger, most = self._ledger, BACKLOG + 2 * count
+        with ledger.database.lock:
+            learner, self._learner = self._learner, None  # after a failure, the disk is the truth
             if learner is None:
                 self._warm_up()
-            with self._ledger.locked():
+            with ledger.database:
+                ledger.read_head()
                 if learner is None or not learner.is_usable():
                     learner = self._load()
                 learner.catch_up()
-                yield learner
+                learner.learn_due(most)
+                result = action(learner)
+                if learner.is_due_for_saving():
+                    from multiarm.live.tally import tally
+
+                    learner.save()
+                    tally(ledger, most)
+                ledger.write_head()
             self._learner = learner
+        return result
 
     def _load(self) -> "Learner":
         from multiarm.live.learner import Learner

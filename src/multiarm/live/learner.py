@@ -27,6 +27,10 @@ def snapshot(bandit: Bandit, decided: int, learned: int, strata: list[str]) -> s
     return f"{place}\n{bandit.to_json()}"
 
 
+def _interval(snapshot: str) -> int:
+    return max(SNAPSHOT_EVERY, len(snapshot) // 500)
+
+
 def warm_up(policy: Policy | str, experiment: str) -> None:
     """Load all the compiled code that decisions under this policy need."""
     try:
@@ -52,15 +56,11 @@ class Learner:
         text = ledger.state("snapshot")
         place, _, saved = text.partition("\n")
         position = json.loads(place)
-        self.ledger, self.revision, self.size = ledger, ledger.head.revision, len(text)
+        self.ledger, self.revision, self._interval = ledger, ledger.head.revision, _interval(text)
         self.bandit: Any = Bandit.from_json(saved, policy)
         self.decided, self.learned = position["decided"], position["learned"]
         self._strata = Strata(position["strata"])
         self._eligible: tuple[int, ...] = ()
-
-    @property
-    def _interval(self) -> int:
-        return max(SNAPSHOT_EVERY, self.size // 500)
 
     def is_usable(self) -> bool:
         """False where the settings have changed, or the snapshot is the shorter way."""
@@ -87,13 +87,16 @@ class Learner:
             self.decided += 1
         self._learn(lessons[self.learned - first :])
 
-    def learn_due(self, most: int) -> None:
+    def learn_due(self, most: int) -> int:
+        """Learn up to `most` new lessons, and say how many that was."""
         head = self.ledger.head
         if self.ledger.settings.default_reward is None:
-            self._learn(self._lessons(min(head.lessons, head.learned + most)))
+            lessons = self._lessons(min(head.lessons, head.learned + most))
         else:
-            self._learn(self.ledger.closed(_LESSON, head.learned, most))
+            lessons = self.ledger.closed(_LESSON, head.learned, most)
+        self._learn(lessons)
         head.learned = self.learned
+        return len(lessons)
 
     def _lessons(self, end: int) -> list[Any]:
         by = "lesson" if self.ledger.settings.default_reward is None else "number"
@@ -141,4 +144,4 @@ class Learner:
     def save(self) -> None:
         text = snapshot(self.bandit, self.decided, self.learned, sorted(self._strata.used))
         self.ledger.set_state("snapshot", text)
-        self.ledger.head.saved, self.size = self.decided + self.learned, len(text)
+        self.ledger.head.saved, self._interval = self.decided + self.learned, _interval(text)

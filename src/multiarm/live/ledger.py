@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from multiarm.checks import unknown
-from multiarm.live.database import Database
+from multiarm.live.database import STORED_VERSION, Database
 from multiarm.live.errors import NotFound
 from multiarm.live.settings import Settings
 
@@ -66,34 +66,39 @@ class Ledger:
         self.database, self.name, self._clock = database, name, clock
         self._revision = -1
         self._select_head = (
-            "SELECT experiment, revision, decided, lessons, learned, tallied, saved, clock "
-            f"FROM experiments WHERE name = ?{database.for_update}"
+            f"SELECT {STORED_VERSION}, experiment, revision, decided, lessons, learned, tallied, "
+            f"saved, clock FROM experiments WHERE name = ?{database.for_update}"
         )
 
     @contextmanager
     def locked(self) -> Iterator[Head]:
         """A transaction in which `head` and `settings` are current. Changes to `head` are kept."""
-        database = self.database
-        with database.transaction():
-            found = database.rows(self._select_head, self.name)
-            if not found:
-                names = database.rows("SELECT name FROM experiments ORDER BY name")
-                raise NotFound(str(unknown("experiment", self.name, [name for (name,) in names])))
-            head = self.head = Head(*found[0])
-            if head.revision != self._revision:
-                self.settings = Settings(**json.loads(self.state("settings")))
-                self._revision = head.revision
-            head.clock = max(head.clock, float(self._clock()))
-            before = head.counters()
-            yield head
-            if (after := head.counters()) != before:
-                database.run(
-                    "UPDATE experiments SET revision = ?, decided = ?, lessons = ?, learned = ?, "
-                    "tallied = ?, saved = ?, clock = ? WHERE experiment = ?",
-                    *after,
-                    head.clock,
-                    head.key,
-                )
+        with self.database:
+            yield self.read_head()
+            self.write_head()
+
+    def read_head(self) -> Head:
+        found = self.database.rows(self._select_head, self.name)
+        if not found:
+            names = self.database.rows("SELECT name FROM experiments ORDER BY name")
+            raise NotFound(str(unknown("experiment", self.name, [name for (name,) in names])))
+        self.database.check_version(found[0][0])
+        head = self.head = Head(*found[0][1:])
+        if head.revision != self._revision:
+            self.settings = Settings(**json.loads(self.state("settings")))
+            self._revision = head.revision
+        head.clock, self._stored = max(head.clock, float(self._clock())), head.counters()
+        return head
+
+    def write_head(self) -> None:
+        if (counters := self.head.counters()) != self._stored:
+            self.database.run(
+                "UPDATE experiments SET revision = ?, decided = ?, lessons = ?, learned = ?, "
+                "tallied = ?, saved = ?, clock = ? WHERE experiment = ?",
+                *counters,
+                self.head.clock,
+                self.head.key,
+            )
 
     def state(self, column: str) -> str:
         sql = f"SELECT {column} FROM states WHERE experiment = ?"

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from multiarm.checks import MAX_REWARD, Arm, InputError, number, reward_bounds, show, whole
-from multiarm.live.database import open_database
+from multiarm.live.engines import open_database
 from multiarm.live.errors import Conflict, NotFound
 from multiarm.live.experiment import Experiment
 from multiarm.live.inputs import MAX_WINDOW, checked_arms, checked_name
