@@ -6,7 +6,8 @@
     python -m benchmarks.regret auto --floor auto --delay 100
 
 A cell is the policy's mean regret, then its 99th percentile, each over Thompson's. A policy that
-takes a horizon appears with it (+h) and without. MULTIARM_DATA names the folder of public data.
+takes a horizon appears with it (+h) and without; a blank means that it refuses such rewards, and
+its geometric mean leaves that problem out. MULTIARM_DATA names the folder of public data.
 """
 
 import argparse
@@ -20,7 +21,7 @@ from pathlib import Path
 import numpy as np
 
 import multiarm as ma
-from multiarm.policies.catalogue import as_policy, catalogue, describe
+from multiarm.policies.catalogue import as_policy, catalogue
 
 LANES = 64  # runs are played in groups of this many
 
@@ -46,11 +47,13 @@ class Case:
             return ma.Revenue(rows, self.order)
         return ma.Gaussian(rows, self.sd) if self.sd else ma.Bernoulli(rows)
 
+    @property
+    def noise(self):
+        return self.sd if isinstance(self.sd, float) else None
+
     def thompson(self):
         """Told the kind of reward and, where all arms share one, the true noise."""
-        if self.sd or self.order:
-            return ma.GaussianThompson(self.sd if isinstance(self.sd, float) else None)
-        return ma.Thompson()
+        return ma.GaussianThompson(self.noise) if self.sd or self.order else ma.Thompson()
 
 
 def fixed(*means):
@@ -110,7 +113,7 @@ FAMILIES = {
         "revenue": Case(normal(8, 500, 50), 5_000, 1024, sd=200.0),
         "long": Case(fixed(0.55, 0.45), 1_000_000, 128),
     },
-    # None of these was used to fit Auto's constants.
+    # None of these was among the problems on which Auto's constants were fitted.
     "held-out": {
         "three-short": Case(uniform(3), 100, 8192),
         "thirty-short": Case(uniform(30), 300, 2048),
@@ -132,22 +135,16 @@ FAMILIES = {
 }
 
 
-def variants(specs, steps):
-    """The policies by label: those written out, or else all that need no further setting."""
+def variants(specs, steps, noise=None):
+    """The policies by label. One that assumes a range unless told the noise is told it."""
     found = {}
-    for spec in specs or catalogue():
-        parameters = describe(catalogue()[spec])["parameters"] if spec in catalogue() else {}
-        needed = {name for name, default in parameters.items() if default == "required"}
-        if not needed:
-            found[spec] = as_policy(spec)
-        if "horizon" in parameters and needed <= {"horizon"}:
-            found[f"{spec}+h"] = as_policy(f"{spec}:horizon={steps}")
-        elif needed:
-            found[spec] = as_policy(spec if specs else f"{spec}:{SETTINGS[spec]}")
+    for spec in specs or [name for name, kind in catalogue().items() if not kind.contextual]:
+        parameters = as_policy(spec).parameters()
+        told = {"noise": noise} if noise and {"bounds", "noise"} <= parameters.keys() else {}
+        found[spec] = as_policy(spec, **told)
+        if parameters.get("horizon", 0) is None:
+            found[f"{spec}+h"] = as_policy(spec, horizon=steps, **told)
     return found
-
-
-SETTINGS = {"softmax": "temperature=0.05", "exp3": "gamma=0.05"}  # for those with no default
 
 
 def measure(case, options):
@@ -156,7 +153,7 @@ def measure(case, options):
     problem = case.problem(runs, options.seed)
     policies = {
         label: policy
-        for label, policy in variants(options.policies, case.steps).items()
+        for label, policy in variants(options.policies, case.steps, case.noise).items()
         if policy.reward_range()[0] <= problem.bounds[0]
         and policy.reward_range()[1] >= problem.bounds[1]
     }

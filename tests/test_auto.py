@@ -63,13 +63,13 @@ def test_scores_follow_the_documented_formula(horizon):
     varied = sum(ceiling[:2] / (ceiling[:2] + 1))
     pooled = (sum(squares / (ceiling + 1)) + overall / 100) / (varied + 0.01)
     weight = 1.5 * pooled * v * (share.sum() + 2) / (sum((share * (y - centre)) ** 2) + 3 * v * v)
-    reach = 0.6 * (horizon - 19) if horizon else 1.25 * 19
+    reach = (1.2 * (horizon - 19) if horizon else 2.4 * 19) / 4 ** (1 / 3)
 
     def index(n, y, squares):
         log = math.log(1 + reach / (n + weight / 3))
         z = log**2 / (log + 6.5)
         w = weight / (1 + z / 4)
-        odds = centre / (1 - centre) * (1 + (1 + 2 * z**0.5) / share.sum())
+        odds = centre / (1 - centre) * (1 + (3 + z**0.5) / share.sum())
         m = (n * y + w * odds / (1 + odds)) / (n + w)
         evidence = n * y * (1 - y) + 1
         f = (squares + pooled) / evidence
@@ -109,6 +109,12 @@ def test_an_arm_added_late_is_tried_next(kind):
         bandit.update(arm, row[arm])
     bandit.add_arm("new")
     assert bandit.choose() == "new"
+
+
+def test_with_many_arms_and_few_steps_most_are_left_untried():
+    problem = ma.Bernoulli(np.linspace(0, 1, 500))
+    result = ma.simulate(problem, {"": ma.Auto(2500)}, 2500, 64, workers=1, progress=False)
+    assert (result[""].pulls > 0).mean() < 0.5
 
 
 def test_reading_and_saving_change_nothing():

@@ -8,11 +8,11 @@ from multiarm.numerics.records import Record
 from multiarm.policies.common import average
 
 # Fitted by simulation; docs/auto.md says what each one trades.
-PACE, PACE_TO_HORIZON = 1.25, 0.6  # of the steps so far, or of the steps left
+PACE, PACE_TO_HORIZON = 2.4, 1.2  # of the steps so far, or of the steps left
 RESTRAINT = 6.5  # holds the confidence level down while steps are few for each try
 LEAN = 2 / 3  # how far from the mean towards the bound the variance is read
 TRUST = 1.5  # scales the prior's weight
-OPTIMISM = 2.0  # raises the prior's odds while it rests on few arms
+OPTIMISM = 3.0  # raises the prior's odds while it rests on few arms
 PRIOR_DOUBT = 0.25  # how fast the prior loses weight as the confidence level rises
 NOISE_DOUBT = 0.4  # how fast an unsure dispersion grows with it
 HEADROOM = 1 / 3  # of the range, left above the greatest reward unless rewards are binary
@@ -103,13 +103,14 @@ class Auto(Policy):
 @inlined
 def _refit(run: Record, arms: Record, horizon: float) -> None:
     """Bring up to date all that changes slowly, so that a score is one root and one division."""
-    seen = choices = squares = 0.0
+    seen = choices = squares = rewarded = 0.0
     for index in range(len(arms)):
         seen += arms[index].count
         choices += arms[index].tries
         squares += arms[index].squares
-    # Two values that never came from one arm may be two steady arms, not the ends of a range.
-    binary = run.novelties <= 2 and squares > 0
+        rewarded += arms[index].count > 0
+    # Among a few arms that never varied, two values may be steady pay, not the ends of a range.
+    binary = run.novelties <= 2 and (squares > 0 or rewarded > 4)
     seen_range = run.most - run.least
     run.origin, run.span = run.least, seen_range * (1 if binary else 1 + HEADROOM)
     run.per_span, run.refit_range = 1 / run.span, seen_range * (1 + STALE)
@@ -121,6 +122,7 @@ def _refit(run: Record, arms: Record, horizon: float) -> None:
         run.refit_in = STALE * min(seen, 2 * left + horizon / 10)
     else:
         run.reach, stake, run.refit_in = PACE * choices, choices, STALE * seen
+    run.reach /= len(arms) ** (1 / 3)  # among many arms, overlooking one costs less
     run.quota = math.log(stake / (QUOTA_START * len(arms))) / 2
     _, run.new_lift, run.new_width, run.new_weight = _terms(run, 0.0, 0.0, 0.0, 0.0)
     for index in range(len(arms)):
@@ -145,7 +147,7 @@ def _terms(
     level = logarithm * logarithm / (logarithm + RESTRAINT)
     root = math.sqrt(level)
     prior = run.prior_weight / (1 + PRIOR_DOUBT * level)
-    hopeful = run.prior_mean * (1 + (1 + OPTIMISM * root) / run.known)
+    hopeful = run.prior_mean * (1 + (OPTIMISM + root) / run.known)
     share = count / (count + prior)
     lift = (1 - share) * hopeful / (hopeful + 1 - run.prior_mean)
     per_evidence = 1 / (count * own * (1 - own) + 1)
