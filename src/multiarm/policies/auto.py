@@ -83,7 +83,7 @@ class Auto(Policy):
         skew, curve = LEAN * width * (0.5 - mean), weight + LEAN * LEAN * width
         root = math.sqrt(skew * skew + width * curve * max(mean * (1 - mean), 0.0))
         owed = 2.0 if arm.tries < run.quota else 0.0  # more than any bound can make up
-        return run.origin + run.span * (mean + (skew + root) / curve + owed)  # type: ignore[no-any-return]
+        return run.origin + run.span * (mean + (skew + root) / curve + owed)
 
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         arm.squares += average(arm, reward)
@@ -165,7 +165,7 @@ def _on_unit_range(run: Record, arm: Record) -> tuple[float, float]:
 
 @inlined
 def _fit_prior(run: Record, arms: Record) -> None:
-    """One step of MacKay's fixed-point rule for the mean and the spread of the arms."""
+    """One step of a fixed-point rule for the mean and the spread of the arms."""
     known = means = moments = 0.0  # each arm counts as far as its own data outweigh the prior
     known2 = means2 = moments2 = 0.0  # the same, with that share squared
     noise = noise_arms = 0.0
