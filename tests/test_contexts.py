@@ -265,3 +265,53 @@ def test_any_accepted_history_leaves_a_sound_bandit(name, history):
         bandit.update(bandit.choose(context), reward, context)
     resumed = ma.Bandit.from_json(bandit.to_json())
     assert sum(resumed.probabilities({}).values()) == pytest.approx(1)
+
+
+def test_contextual_learns_what_no_line_can():
+    rows = np.random.default_rng(3).normal(size=(3000, 4))
+    problem = ma.Labelled(rows, rows[:, 0] * rows[:, 1] > 0)
+    result = ma.simulate(problem, ["contextual", "lin-ucb"], runs=2, workers=1)
+    assert result["contextual"].regret.max() < 400 < 1200 < result["lin-ucb"].regret.min()
+
+
+@pytest.mark.parametrize(("shift", "scale"), [(0, 2.0**-60), (2.0**30, 2.0**10), (-500, 2.0**20)])
+def test_contextual_needs_no_scaling(shift, scale):
+    def mistakes(rows, shift, scale):
+        bandit, wrong = ma.Bandit(3, ma.Contextual(), seed=0), 0
+        for row, label in zip(rows, LABELS, strict=True):
+            arm = bandit.choose(row)
+            bandit.update(arm, shift + scale * (arm == label), row)
+            wrong += arm != label
+        return wrong
+
+    wild = ROWS * [1e-9, 1, 1e6, 1e12] + [0, 2020, 1.7e9, 0]
+    assert mistakes(wild, shift, scale) == pytest.approx(mistakes(ROWS, 0, 1), abs=10)
+
+
+def test_contextual_tells_a_missing_number_from_zero():
+    years = np.random.default_rng(4).integers(2018, 2026, 800).tolist()
+    contexts = [{"year": None if step % 3 == 1 else year} for step, year in enumerate(years)]
+    labels = np.array([2 if not each["year"] else each["year"] > 2021 for each in contexts])
+    assert (play(ma.Bandit(3, ma.Contextual(), seed=0), contexts, labels) != labels).sum() < 25
+
+
+def test_contextual_is_not_trapped_by_a_sure_thing():
+    bandit = ma.Bandit(["sure", "risky"], ma.Contextual(), seed=0)
+    for context in np.random.default_rng(5).normal(size=(3000, 2)):
+        arm = bandit.choose(context)
+        bandit.update(arm, 1 if arm == "sure" else 10 * (bandit.counts[arm] % 4 == 3), context)
+    assert bandit.counts["risky"] > 1500
+
+
+def test_contextual_loses_little_where_a_line_is_right():
+    result = ma.simulate(ma.Linear(), ["contextual", "lin-ucb"], 2000, workers=1)
+    assert result["contextual"].regret.mean() < 2 * result["lin-ucb"].regret.mean() < 300
+
+
+def test_contextual_on_public_data(data):
+    from benchmarks.contexts import UCI, read
+
+    for name, linucb in zip(UCI, (0.0038, 0.0572, 0.099), strict=True):
+        problem = read(data / name, *UCI[name])
+        regret = ma.simulate(problem, "contextual", runs=1)["contextual"].regret[0]
+        assert regret / problem.steps < linucb * (1 if "mushroom" in name else 0.5)

@@ -48,3 +48,4 @@ from .policies.lin_thompson import LinThompson as LinThompson
 from .policies.lin_ucb import LinUCB as LinUCB
 from .simulation.contexts import Labelled as Labelled
 from .simulation.contexts import Linear as Linear
+from .policies.contextual import Contextual as Contextual

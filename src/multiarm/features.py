@@ -2,6 +2,7 @@
 
 import numbers
 import zlib
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
@@ -19,6 +20,7 @@ Name: TypeAlias = "str | tuple[str | None, str | int | None]"
 MAX_FEATURES = 2_000  # in one context
 MAX_TEXT = 1_000  # characters in a key or a category
 MAX_COLUMNS = 512  # that dicts can open; the last eighth is shared by whatever comes late
+MAX_CELLS = 2**26  # in a matrix of dicts, which shares columns sooner to stay within 512 MiB
 CATEGORIES, BUCKETS = 64, 32  # a key's first categories get a column each; later ones share
 
 
@@ -169,10 +171,15 @@ class Encoder:
 
     def matrix(self, rows: list[dict[str, float | str]]) -> np.ndarray:
         """Learn the rows' columns, and lay the rows out in them."""
-        encoded = [self.encode(row, learn=True)[0] for row in rows]
+        room = min(MAX_COLUMNS, max(MAX_CELLS // len(rows), 64))
+        columns, values, counts = array("q"), array("d"), array("q")
+        for row in rows:
+            encoded = self.encode(row, room, learn=True)[0]
+            columns.extend(encoded)
+            values.extend(encoded.values())
+            counts.append(len(encoded))
         matrix = np.zeros((len(rows), max(len(self.columns), 1)))
-        for row, values in zip(matrix, encoded, strict=True):
-            row[list(values)] = list(values.values())
+        matrix[np.repeat(np.arange(len(rows)), counts), columns] = values
         return matrix
 
     def to_dict(self) -> dict[str, Any]:

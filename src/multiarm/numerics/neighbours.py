@@ -1,0 +1,193 @@
+"""A Gaussian process on the nearest of a bounded set of examples, on raw memory.
+
+The examples are a table [weight, reward, each feature][slot]. Features are kept as they came, and
+`metric` scales them when they are read, so it may change at any time. The kernel is Matérn's 3/2.
+"""
+
+import math
+
+from multiarm.numerics.compiler import inlined, reordered
+from multiarm.numerics.records import Pointer, shifted
+from multiarm.numerics.ridge import dot, fill
+
+KEPT = 127  # examples; one more slot holds a newcomer until two are merged
+SLOTS = KEPT + 1
+NEAR = 10
+FAR = 1e30  # scaled features are cut off here, so that their squares stay finite
+
+# Where each part of the working space starts. It opens with the neighbours' slots.
+SHARES, LIKENESS, SOLVED = NEAR, 2 * NEAR, 3 * NEAR
+FACTOR = 4 * NEAR
+SLOPES = FACTOR + NEAR * NEAR
+DISTANCES = SLOPES + NEAR * NEAR
+OFFSETS = DISTANCES + SLOTS  # [neighbour, feature]: scaled, from the context
+
+
+@inlined
+def work_floats(features: int) -> int:
+    return OFFSETS + NEAR * features
+
+
+@inlined
+def column(examples: Pointer, feature: int) -> Pointer:
+    return shifted(examples, (feature + 2) * SLOTS)
+
+
+@inlined
+def clipped(value: float, limit: float) -> float:
+    return min(max(value, -limit), limit)
+
+
+@inlined
+def _kernel(square: float) -> tuple[float, float]:
+    """The correlation at a squared distance, and its derivative."""
+    distance = math.sqrt(3 * square)
+    decay = math.exp(-distance)
+    return (1 + distance) * decay, -1.5 * decay
+
+
+@reordered
+def _square_between(a: Pointer, b: Pointer, count: int) -> float:
+    total = 0.0
+    for place in range(count):
+        total += (a[place] - b[place]) ** 2
+    return total
+
+
+@reordered
+def _measure(
+    examples: Pointer,
+    count: int,
+    features: int,
+    metric: Pointer,
+    x: Pointer,
+    step: int,
+    out: Pointer,
+) -> None:
+    """Each example's squared distance from x, whose features lie `step` floats apart."""
+    fill(out, 0.0, count)
+    for feature in range(features):
+        values, at, scale = column(examples, feature), x[feature * step], metric[feature]
+        if scale:
+            for slot in range(count):
+                offset = (values[slot] - at) * scale
+                out[slot] += offset * offset
+
+
+@reordered
+def _solve(work: Pointer, near: int, values: Pointer) -> None:
+    """Multiply by the inverse of the neighbours' covariance."""
+    factor = shifted(work, FACTOR)
+    for i in range(near):
+        for j in range(i):
+            values[i] -= factor[i * NEAR + j] * values[j]
+        values[i] *= factor[i * (NEAR + 1)]
+    for i in range(near - 1, -1, -1):
+        values[i] *= factor[i * (NEAR + 1)]
+        for j in range(i):
+            values[j] -= factor[i * NEAR + j] * values[i]
+
+
+@reordered
+def consult(
+    examples: Pointer,
+    count: int,
+    features: int,
+    metric: Pointer,
+    noise: float,
+    x: Pointer,
+    work: Pointer,
+) -> float:
+    """Find the neighbours of x and each one's share in a prediction. Returns its variance.
+
+    That and `noise` are in units of the variance that is expected far from every example.
+    """
+    nearest, shares, likeness = work, shifted(work, SHARES), shifted(work, LIKENESS)
+    factor, slopes = shifted(work, FACTOR), shifted(work, SLOPES)
+    distances, near = shifted(work, DISTANCES), min(count, NEAR)
+    _measure(examples, count, features, metric, x, 1, distances)
+    for slot in range(count):
+        square = distances[slot]
+        if slot < NEAR or square < likeness[NEAR - 1]:
+            place = min(slot, NEAR - 1)
+            while place and likeness[place - 1] > square:
+                likeness[place], nearest[place] = likeness[place - 1], nearest[place - 1]
+                place -= 1
+            likeness[place], nearest[place] = square, slot
+    for i in range(near):
+        slot, offsets = int(nearest[i]), shifted(work, OFFSETS + i * features)
+        for feature in range(features):
+            offset = column(examples, feature)[slot] - x[feature]
+            offsets[feature] = clipped(offset * metric[feature], FAR)
+        likeness[i], slopes[i * (NEAR + 1)] = _kernel(min(likeness[i], FAR))
+        shares[i], row, own = likeness[i], shifted(factor, i * NEAR), 1.0
+        for j in range(i):  # Cholesky's factor, with its diagonal inverted
+            square = _square_between(offsets, shifted(work, OFFSETS + j * features), features)
+            entry, slopes[i * NEAR + j] = _kernel(square)
+            for k in range(j):
+                entry -= row[k] * factor[j * NEAR + k]
+            row[j] = entry * factor[j * (NEAR + 1)]
+            own -= row[j] * row[j]
+        row[i] = 1 / math.sqrt(max(own, 0.0) + noise / examples[slot] + 1e-9)
+    _solve(work, near, shares)
+    return max(1 - dot(shares, likeness, near), 0.0)
+
+
+@reordered
+def gradient(
+    examples: Pointer, near: int, features: int, noise: float, work: Pointer, out: Pointer
+) -> float:
+    """How the prediction of `consult` moves with the logarithm of the noise.
+
+    `out` gets the same for each squared scale. SOLVED must hold the neighbours' rewards.
+    """
+    a, b, slopes = shifted(work, SHARES), shifted(work, SOLVED), shifted(work, SLOPES)
+    _solve(work, near, b)
+    fill(out, 0.0, features)
+    by_noise = 0.0
+    for i in range(near):
+        by_noise -= a[i] * b[i] * noise / examples[int(work[i])]
+        own, pull = shifted(work, OFFSETS + i * features), b[i] * slopes[i * (NEAR + 1)]
+        for feature in range(features):
+            out[feature] += pull * own[feature] ** 2
+        for j in range(i):
+            other = shifted(work, OFFSETS + j * features)
+            pull = (a[i] * b[j] + a[j] * b[i]) * slopes[i * NEAR + j]
+            for feature in range(features):
+                out[feature] -= pull * (own[feature] - other[feature]) ** 2
+    return by_noise
+
+
+@inlined
+def keep(examples: Pointer, slot: int, features: int, x: Pointer, reward: float) -> None:
+    examples[slot], examples[SLOTS + slot] = 1.0, reward
+    for feature in range(features):
+        column(examples, feature)[slot] = x[feature]
+
+
+@reordered
+def make_room(
+    examples: Pointer, features: int, metric: Pointer, contrast: float, turn: int, work: Pointer
+) -> None:
+    """Free the last slot by merging the newcomer, or the example whose turn it is, with another.
+
+    The pair is the one that loses least by Ward's rule, where a squared difference in rewards
+    counts `contrast` times.
+    """
+    weights, rewards, distances = examples, shifted(examples, SLOTS), shifted(work, DISTANCES)
+    least, gone, stays = math.inf, KEPT, 0
+    for one in (KEPT, turn % KEPT):
+        _measure(
+            examples, SLOTS, features, metric, shifted(column(examples, 0), one), SLOTS, distances
+        )
+        for other in range(KEPT):
+            loss = distances[other] + contrast * (rewards[one] - rewards[other]) ** 2
+            loss *= weights[one] * weights[other] / (weights[one] + weights[other])
+            if loss < least and other != one:
+                least, gone, stays = loss, one, other
+    weights[stays] += weights[gone]
+    share, weights[gone] = weights[gone] / weights[stays], weights[KEPT]
+    for row in range(1, features + 2):
+        values = shifted(examples, row * SLOTS)
+        values[stays] += share * (values[gone] - values[stays])
+        values[gone] = values[KEPT]
