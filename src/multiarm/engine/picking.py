@@ -1,5 +1,6 @@
 """From scores to a choice, for every lane at once."""
 
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint32
 
 from multiarm.numerics.beta import fill_odds
@@ -80,15 +81,15 @@ def pick_highest(frame: Record, scores: Pointer, count: int) -> None:
     lanes, run_keys, bars, chosen = frame.lanes, frame.run_keys, frame.bars, frame.chosen
     shared, cut = step_key(frame.seed, frame.picks, PICKS), _cut(frame.share)
     leaders = frame.leaders if cut else chosen
-    if find_leaders(frame, scores, count, bars, leaders):
-        for lane in range(lanes):
-            if leaders[lane] < 0:
-                passes = below(_spread(mix(run_keys[lane] ^ shared)), -leaders[lane])
-                bar, place = bars[lane], 0
-                for arm in range(count - 1):
-                    passes -= scores[arm * lanes + lane] >= bar
-                    place += passes >= 0
-                leaders[lane] = place
+    tied = find_leaders(frame, scores, count, bars, leaders)
+    while tied:
+        lane, tied = trailing_zeros(tied), tied & (tied - 1)
+        passes = below(_spread(mix(run_keys[lane] ^ shared)), -leaders[lane])
+        bar, place = bars[lane], 0
+        for arm in range(count - 1):
+            passes -= scores[arm * lanes + lane] >= bar
+            place += passes >= 0
+        leaders[lane] = place
     if cut:
         for lane in range(lanes):
             key = mix(run_keys[lane] ^ shared)

@@ -80,6 +80,6 @@ class State:
 
 def nan_score(policy: Policy) -> InputError:
     return InputError(
-        f"The policy '{policy}' scored an arm as NaN, but a score must be a number. "
-        "Look for 0/0, or the root or logarithm of a negative number."
+        f"The policy '{policy}' scored an arm as NaN or raised an error, but a score must be a "
+        "number. Look for 0/0, or the root or logarithm of a negative number."
     )

@@ -60,9 +60,9 @@ def _compiled(
     modules = [each.__module__ for each in (function, *owners)]
     # Users' code may read globals that change unseen, so it is never cached.
     ours = all(module.startswith("multiarm.") for module in modules)
-    sources = sorted({text for module in modules for text in _sources(module)}) if ours else []
+    sources = _sources(modules) if ours else b""
     variant = [owners, [value for value in names.values() if isinstance(value, int)]]
-    digest = hashlib.sha256(b"".join(sources) + repr(variant).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(sources + repr(variant).encode()).hexdigest()[:16]
     scope = {**function.__globals__, **names} if names else function.__globals__
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
     # Numba files its cache by name and misses edits to callees, so the name carries a digest.
@@ -73,10 +73,20 @@ def _compiled(
         return decorator(**options)(copy)
 
 
+def _sources(modules: list[str]) -> bytes:
+    """The text of some modules and of every module of ours that they import."""
+    found: dict[str, bytes] = {}
+    waiting = list(modules)
+    while waiting:
+        if (module := waiting.pop()) not in found:
+            found[module], imported = _read(module)
+            waiting += imported
+    return b"".join(found.values())
+
+
 @functools.cache
-def _sources(module: str) -> frozenset[bytes]:
-    """The text of a module and of every module of ours that it imports."""
+def _read(module: str) -> tuple[bytes, list[str]]:
     spec: Any = importlib.util.find_spec(module)
     text = Path(spec.origin).read_bytes()
     imported = re.findall(rb"^from (multiarm\.[\w.]+) import", text, re.MULTILINE)
-    return frozenset({text}).union(*(_sources(name.decode()) for name in imported))
+    return text, [name.decode() for name in imported]

@@ -78,11 +78,11 @@ def _larger(typing: Any, a: Any, b: Any) -> Any:
 @inlined
 def find_leaders(
     block: Record, scores: Pointer, count: int, bars: Pointer, leaders: Pointer
-) -> bool:
+) -> int:
     """In each of `block.lanes` lanes, find the greatest of `count` scores, laid [item, lane].
 
     `bars` gets the least score that ties with it. `leaders` gets its index or, where n items
-    tie, -n. Returns whether any lane has a tie.
+    tie, -n. Returns a mask with a bit for each lane that has a tie.
 
     A tally's low half counts the items that tie, and its high half adds up their indices.
     """
@@ -96,7 +96,7 @@ def find_leaders(
         tally += (item << 32) + 1 if scores[item] >= bar else 0
     tying = int32(tally)
     leaders[0] = tally >> 32 if tying == 1 else -tying
-    return bool(tying > 1)
+    return int(tying > 1)
 
 
 @intrinsic
@@ -122,7 +122,7 @@ def _find_across_lanes(
         def variable(value: Any) -> Any:
             return cgutils.alloca_once_value(builder, value)
 
-        signs = variable(indices(0))
+        mask = variable(whole(0))
         with cgutils.for_range(builder, whole(block.lanes // width)) as group:
             lane, top = builder.mul(group.index, whole(width)), variable(floats(-math.inf))
             with cgutils.for_range(builder, count) as loop:
@@ -143,9 +143,9 @@ def _find_across_lanes(
             alone = builder.icmp_signed("==", tying, indices(1))
             leader = builder.select(alone, leader, builder.neg(tying))
             builder.store(leader, at(leaders, whole(0), indices), align=4)
-            builder.store(builder.or_(builder.load(signs), leader), signs)
-        tied = builder.icmp_signed("<", builder.load(signs), indices(0))
-        mask = builder.bitcast(tied, ir.IntType(width))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
+            tied = builder.bitcast(builder.icmp_signed("<", leader, indices(0)), ir.IntType(width))
+            tied = builder.shl(builder.zext(tied, whole), lane)
+            builder.store(builder.or_(builder.load(mask), tied), mask)
+        return builder.load(mask)
 
-    return types.boolean(block, scores, types.int64, bars, leaders), code
+    return types.int64(block, scores, types.int64, bars, leaders), code
