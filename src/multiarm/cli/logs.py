@@ -15,6 +15,7 @@ commands = typer.Typer()
 File = Annotated[Path, typer.Argument(help="CSV, TSV, Parquet, JSON Lines or xlsx.")]
 Bounds = Annotated[str | None, option("The least and greatest possible reward, such as 0,500.")]
 Confidence = Annotated[float, typer.Option(help="How sure the intervals are.")]
+Feature = Annotated[list[str] | None, option("A column that describes the row. Repeat for each.")]
 
 
 @with_options(read=reading)
@@ -76,6 +77,7 @@ def evaluate(
             "each row's arm; or a saved bandit's .json file."
         ),
     ] = "uniform",
+    feature: Feature = None,
     bounds: Bounds = None,
     confidence: Confidence = 0.95,
     as_json: AsJson = False,
@@ -90,7 +92,7 @@ def evaluate(
     elif target.replace(",", "").replace(".", "").isdigit() and "," in target:
         raise InputError(f"--target is {show(target)}, but shares need names. Write a=0.2,b=0.8.")
     options = {"bounds": _bounds(bounds), "confidence": confidence, **log}
-    answer(ma.evaluate(file, chosen, **options), as_json, report)
+    answer(ma.evaluate(file, chosen, features=feature or None, **options), as_json, report)
 
 
 @commands.command()
@@ -100,10 +102,13 @@ def replay(
     file: File,
     policy: Annotated[str | None, option("Such as ucb1:c=2. The default is auto.")] = None,
     among: Annotated[list[str] | None, option("An arm to choose from. Repeat for each.")] = None,
+    feature: Feature = None,
     seed: Seed = 0,
     as_json: AsJson = False,
     report: Report = None,
 ) -> None:
     """Run a learning policy over a log, as if it had been choosing."""
-    result = ma.replay(file, policy, seed=seed, among=among or None, **log)
+    result = ma.replay(
+        file, policy, seed=seed, among=among or None, features=feature or None, **log
+    )
     answer(result, as_json, report)

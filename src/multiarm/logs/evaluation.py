@@ -5,12 +5,13 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from multiarm.checks import Arm, InputError, arm_names, number, show
-from multiarm.logs.estimators import Estimate, estimates, predict_rewards
+from multiarm.logs.contexts import Features, contexts_for, predict_by_context, read_contexts
+from multiarm.logs.estimators import FOLDS, Estimate, estimates, predict_rewards
 from multiarm.logs.log import Log, Rows, left_out_notes
 from multiarm.logs.report import confidence_level
 from multiarm.numerics.sequences import Floats
@@ -92,6 +93,7 @@ def evaluate(
     probability: str | None = None,
     bounds: tuple[float, float] | None = None,
     confidence: float = 0.95,
+    features: Features = None,
     **reading: Any,
 ) -> Evaluation:
     """The mean reward that a fixed target would have earned on a log's traffic.
@@ -99,6 +101,8 @@ def evaluate(
     The target is a share for each arm; a column of shares for each arm; one column, with the
     target's chance of each row's own arm; "uniform"; or a `Bandit`, frozen as it is now.
     `probability` names the column of logged chances, or is "uniform" for an even split.
+    `features` names columns that describe each row, for the doubly robust estimate and for a
+    contextual `Bandit`, which otherwise reads the JSON in a column named "context".
     Other keywords, such as `encoding`, go to `Table`.
 
     >>> log = {"arm": ["a", "b"], "reward": [0, 1], "probability": [0.5, 0.5]}
@@ -113,7 +117,12 @@ def evaluate(
             "The log's probabilities are needed: the chance that each row's arm had. Name their "
             'column with probability= (--probability), or say "uniform" if the split was even.'
         )
-    chance, shares = _target(target, rows)
+    contexts, aware = None, getattr(getattr(target, "policy", None), "contextual", False)
+    if aware:
+        contexts = contexts_for(cast("Bandit", target), rows, features, (arm, reward))
+    elif features is not None:
+        contexts = read_contexts(rows, features, (arm, reward), named=False)
+    chance, shares = _target(target, rows, contexts if aware else None)
     weight = chance / rows.probability
     size, total, squares = len(weight), float(weight.sum()), float(weight @ weight)
 
@@ -129,7 +138,10 @@ def evaluate(
     limits = log.bounds or (float(rows.reward.min()), float(rows.reward.max()))
     if not log.bounds and set(limits) <= {0, 1}:
         limits = (0.0, 1.0)
-    predictions = predict_rewards(rows, shares)
+    if contexts is None:
+        predictions = predict_rewards(rows, shares)
+    else:
+        predictions = predict_by_context(rows, contexts, shares, FOLDS)
     found = estimates(weight, rows.reward, predictions, limits, unseen, confidence)
 
     effective, logged = total**2 / squares, float(rows.reward.mean())
@@ -156,12 +168,15 @@ def evaluate(
     )
 
 
-def _target(target: Any, rows: Rows) -> tuple[Floats, Floats | None]:
+def _target(target: Any, rows: Rows, contexts: Any) -> tuple[Floats, Floats | None]:
     """The target's chance of each row's own arm, and its shares by [arm] or [row, arm] if known."""
     if isinstance(target, str):
         if target != "uniform" or target in rows.table:
             return rows.table.numbers(target, 0, 1), None
         target = dict.fromkeys(rows.names, 1 / len(rows.names))
+    elif contexts is not None:
+        chances = np.array([[*target.probabilities(context).values()] for context in contexts])
+        target = dict(zip(target.arms, chances.T, strict=True))
     elif hasattr(target, "probabilities"):
         target = target.probabilities()
     if not isinstance(target, Mapping):
@@ -172,6 +187,8 @@ def _target(target: Any, rows: Rows) -> tuple[Floats, Floats | None]:
     given = {
         str(name): rows.table.numbers(share, 0, 1)
         if isinstance(share, str)
+        else share
+        if contexts is not None
         else number(f"The share of {show(name)}", share, 0, 1)
         for name, share in zip(arm_names(target), target.values(), strict=True)
     }

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from multiarm.engine.drivers import choose_one, learn_one
-from multiarm.numerics.compiler import kernel
+from multiarm.engine.drivers import FRAME, choose_one, learn_one
+from multiarm.engine.frame import PICK, SCORE
+from multiarm.numerics.compiler import kernel, quick_kernel
+from multiarm.numerics.records import block_at, call
 
 
 @kernel
@@ -20,3 +22,10 @@ def match_rows(address: int, arms: np.ndarray, rewards: np.ndarray, matches: np.
             matches[matched] = row
             matched, choice = matched + 1, -1
     return matched
+
+
+@quick_kernel
+def propose(address: int) -> int:
+    """A choice that awaits no reward, since its row may hold another arm. -1 is for NaN."""
+    frame = block_at(FRAME, address)
+    return frame.chosen[0] if call(frame.kernel, address, SCORE | PICK) else -1

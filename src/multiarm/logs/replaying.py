@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from multiarm.bandit import Bandit
-from multiarm.checks import Arm, show, unknown
+from multiarm.checks import Arm, InputError, show, unknown
+from multiarm.engine.contexts import CHOOSE
 from multiarm.engine.drivers import learn_many
 from multiarm.engine.policy import Policy
 from multiarm.engine.state import nan_score
+from multiarm.logs.contexts import Features, contexts_for
 from multiarm.logs.log import Log, Rows, left_out_notes
-from multiarm.logs.matching import match_rows
+from multiarm.logs.matching import match_rows, propose
 from multiarm.logs.report import SHOWN
 from multiarm.numerics.sequences import Floats
 from multiarm.rewards import checked_rewards
@@ -98,6 +100,32 @@ def _evened(rows: Rows, seed: int) -> np.ndarray:
     return draws * rows.probability < lowest.take(rows.arm)
 
 
+def _levelled(rows: Rows, offered: np.ndarray, seed: int) -> np.ndarray:
+    """Which rows to keep so that all the arms on offer have one chance, the same in every row.
+
+    Otherwise the contexts in which a policy picks a rarely logged arm would count too little.
+    """
+    chance = np.bincount(rows.arm)[rows.arm] if rows.probability is None else rows.probability
+    return np.random.default_rng([seed, 1]).random(len(chance)) * chance < chance[offered].min()
+
+
+def _match_contexts(
+    bandit: Any, contexts: Any, arms: np.ndarray, rewards: Floats, matches: np.ndarray
+) -> int:
+    """As `match_rows`, but each row has a choice of its own, for its context."""
+    matched, names = 0, bandit.arms
+    for row in np.flatnonzero(arms >= 0).tolist():
+        bandit._put(contexts[row], CHOOSE)
+        if (choice := propose(bandit._address)) < 0:
+            return -1
+        if choice == arms[row]:
+            bandit.update(names[choice], rewards[row], contexts[row])
+            matches[matched], matched = row, matched + 1
+    if not matched:
+        raise InputError("No estimate: no row of the log matched the policy's choice. Log more.")
+    return matched
+
+
 def replay(
     table: TableSource,
     policy: Policy | str | None = None,
@@ -107,12 +135,14 @@ def replay(
     probability: str | bool | None = None,
     seed: int | None = 0,
     among: Iterable[Arm] | None = None,
+    features: Features = None,
     **reading: Any,
 ) -> Replay:
     """Run a learning policy over a log, in order, on the rows that match its choices.
 
     `probability` names the column of logged chances; one named "probability" is used unless you
-    say False. `among` limits the arms. Other keywords, such as `encoding`, go to `Table`.
+    say False. `among` limits the arms. A contextual policy reads the columns `features`, or else
+    the JSON in one named "context". Other keywords, such as `encoding`, go to `Table`.
 
     >>> log = {"arm": ["a", "b"] * 500, "reward": [0, 1] * 500}
     >>> replay(log, "greedy").mean > 0.99
@@ -124,10 +154,15 @@ def replay(
     if strangers := places.keys() - rows.names:
         raise unknown("arm", min(strangers), rows.names)
     rewards = checked_rewards(rows.reward, bandit.policy)
-    kept = _evened(rows, bandit.seed)
-    arms = np.where(kept, np.array([places.get(name, -1) for name in rows.names])[rows.arm], -1)
+    contexts = contexts_for(bandit, rows, features, (arm, reward))
+    arms = np.array([places.get(name, -1) for name in rows.names])[rows.arm]
     matches = np.empty(len(arms), np.int64)
-    matched = match_rows(bandit._address, arms, rewards, matches)
+    if contexts is None:
+        kept = _evened(rows, bandit.seed)
+        matched = match_rows(bandit._address, np.where(kept, arms, -1), rewards, matches)
+    else:
+        kept = _levelled(rows, arms >= 0, bandit.seed)
+        matched = _match_contexts(bandit, contexts, np.where(kept, arms, -1), rewards, matches)
     if matched < 0:
         raise nan_score(bandit.policy)
 
@@ -138,7 +173,8 @@ def replay(
         notes.append(f"Kept {kept.sum():,} rows, at random, to even out each arm's logged chance.")
     if not (reliable := matched >= max(ENOUGH_MATCHES, 2 * len(places))):
         notes.append("This estimate is unreliable: too few rows matched.")
-    if (last := matches[matched - 1] + 1) < len(arms) * (1 - 20 / matched) and reliable:
+    last = matches[matched - 1] + 1
+    if last < len(arms) * (1 - 20 / matched) and reliable and contexts is None:
         awaited = max(bandit.pending.items(), key=lambda each: each[1])[0]
         notes.append(
             f"The run ended {last / len(arms):.0%} of the way through the log, which has no more "
@@ -149,15 +185,26 @@ def replay(
 
 
 def warm_start(
-    bandit: Bandit, table: TableSource, arm: str = "arm", reward: str = "reward", **reading: Any
+    bandit: Bandit,
+    table: TableSource,
+    arm: str = "arm",
+    reward: str = "reward",
+    *,
+    features: Features = None,
+    **reading: Any,
 ) -> Bandit:
     """Let a bandit learn every row of a log, in order, and return it. It learns all or nothing.
+
+    `features` is as for `replay`.
 
     >>> warm_start(Bandit(["a", "b"]), {"arm": ["a", "b", "a"], "reward": [1, 0, 0]}).counts
     {'a': 2, 'b': 1}
     """
     rows = Log(table, arm, reward, False, None, reading).rows()
     rewards = checked_rewards(rows.reward, bandit.policy)
+    if (contexts := contexts_for(bandit, rows, features, (arm, reward))) is not None:
+        bandit.update_many(np.array(rows.names, object)[rows.arm], rewards, contexts)
+        return bandit
     # As `update_many`, but each name is looked up once and not once for each row.
     with bandit._lock:
         learn_many(bandit._address, bandit._find_all(rows.names).take(rows.arm), rewards)

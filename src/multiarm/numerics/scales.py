@@ -50,7 +50,7 @@ def watch(table: Record, context: Pointer, seen: float) -> int:
 
 @inlined
 def rescale(feature: Record, seen: float) -> None:
-    """Standardise, but keep a feature with two values 2 apart: a rare category is not a large one."""
+    """Standardise, but set two lone values 2 apart: a rare category is not a large one."""
     feature.centre, variance = feature.mean, feature.squares / seen
     if feature.scale:
         reach = feature.most - feature.least

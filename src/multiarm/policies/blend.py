@@ -119,7 +119,7 @@ def predict(policy: Record, run: Record, arm: Record) -> None:
 def take_in(
     policy: Record, run: Record, arms: Record, arm: Record, reward: float, wait: float
 ) -> None:
-    """Learn a reward, and refit where `wait` rewards have passed, or a fifth more than there were."""
+    """Learn a reward. Refit once the data have grown by a quarter, or by `wait` rewards."""
     features, size, table = policy.features, policy.features + 1, _table(policy)
     model, examples, work = (
         _model(policy, arm),
