@@ -315,3 +315,15 @@ def test_contextual_on_public_data(data):
         problem = read(data / name, *UCI[name])
         regret = ma.simulate(problem, "contextual", runs=1)["contextual"].regret[0]
         assert regret / problem.steps < linucb * (1 if "mushroom" in name else 0.5)
+
+
+@pytest.mark.parametrize("name", CONTEXTUAL)
+def test_a_damaged_save_is_refused_or_harmless(name):
+    bandit = ma.Bandit(3, name, seed=0)
+    play(bandit, DICTS[:30])
+    saved = json.loads(bandit.to_json())
+    for damage in ({"form": 4000}, {"columns": ["x"]}, {"columns": [7]}, {"origins": None}):
+        with pytest.raises(ma.InputError, match="not a whole saved bandit"):
+            ma.Bandit.from_json(json.dumps(saved | {"contexts": saved["contexts"] | damage}))
+    saved["arm_state"]["known"] = [1e9, -1e9, "inf"]
+    assert set(play(ma.Bandit.from_json(json.dumps(saved)), DICTS[:30])) <= {0, 1, 2}

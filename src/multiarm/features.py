@@ -12,8 +12,7 @@ import numpy as np
 
 from multiarm.checks import MAX_REWARD, InputError, number, show
 
-# A sequence of numbers, or a dict of numbers and strings. Any stands for arrays and Series.
-Context: TypeAlias = "Iterable[float] | Mapping[str, float | str | None] | Any"
+Context: TypeAlias = Any  # a sequence or array of numbers, or a dict of numbers and strings
 # A column is a key's number, (key, category), (key, bucket), or (key, None) for its absence.
 Name: TypeAlias = "str | tuple[str | None, str | int | None]"
 

@@ -113,7 +113,7 @@ class Contexts:
 
     def put(self, context: Context, purpose: int) -> None:
         if self._shape:
-            kind = type(context)
+            kind: type | None = type(context)
             try:
                 if kind is list or kind is tuple:
                     self._pack(self._bytes, 0, *context)
@@ -203,7 +203,7 @@ class Contexts:
     def _widen(self, features: int) -> None:
         widen(self.state, features)
         self._row = self.state.given.arrays["context"]
-        self._bytes = memoryview(self._row)
+        self._bytes: Any = memoryview(self._row)
 
 
 def _all_finite(address: int) -> bool:

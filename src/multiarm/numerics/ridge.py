@@ -160,4 +160,4 @@ def refit(
     explained = dot(shifted(middle, 1), shifted(model, 1), size - 1)
     model[0] = usual + rows / corner * (level - explained)
     squares = sums[0] + pull * level * level
-    return max(squares - dot(shifted(solved, 1), shifted(solved, 1), size - 1), 0.0)  # type: ignore[no-any-return]
+    return max(squares - dot(shifted(solved, 1), shifted(solved, 1), size - 1), 0.0)

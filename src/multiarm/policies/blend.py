@@ -8,7 +8,7 @@ are kept in the user's own units, so scales and priors can change without losing
 import math
 
 from multiarm.engine.policy import Shapes
-from multiarm.numerics.compiler import inlined, reordered
+from multiarm.numerics.compiler import inlined
 from multiarm.numerics.neighbours import (
     FAR,
     KEPT,
@@ -49,6 +49,7 @@ from multiarm.numerics.scales import (
     standard,
     watch,
 )
+from multiarm.policies.linear import known_of, longest_wait
 
 SHARED = len(FIELDS)
 INTERCEPT_PRIOR = 10.0  # its variance, in units of the noise
@@ -95,10 +96,10 @@ def noise_of(run: Record) -> float:
     return run.misses + run.guessed * span_of(run) ** 2 / 4
 
 
-@reordered
+@inlined
 def predict(policy: Record, run: Record, arm: Record) -> None:
     """Set the arm's `guess`, `doubt` and `gap` for this context."""
-    size, known, table = policy.features + 1, int(arm.known), _table(policy)
+    size, table = policy.features + 1, _table(policy)
     model, examples = _model(policy, arm), _examples(policy, arm)
     x, trust, guess, variance = _standardised(policy), _trust(run), 0.0, 0.0
     if trust:  # the fit then predicts only how this context differs from its neighbours
@@ -109,23 +110,22 @@ def predict(policy: Record, run: Record, arm: Record) -> None:
             x[0] -= share
             for place in range(1, size):
                 x[place] -= share * standard(table[place], column(examples, place - 1)[slot])
+    known = known_of(arm, size)
     new = dot(shifted(x, known), shifted(x, known), size - known) * run.strength / run.varied
     arm.guess = guess + dot(model, x, known) if known else run.base
     arm.doubt = leverage(model, size, known, x, shifted(x, size)) + new
     arm.gap = trust * trust * _amplitude(run) * variance
 
 
-@inlined
-def take_in(
-    policy: Record, run: Record, arms: Record, arm: Record, reward: float, wait: float
-) -> None:
-    """Learn a reward. Refit once the data have grown by a quarter, or by `wait` rewards."""
+def take_in(policy: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
+    """Learn a reward. Refit once the data have grown by a quarter, or sooner."""
     features, size, table = policy.features, policy.features + 1, _table(policy)
     model, examples, work = (
         _model(policy, arm),
         _examples(policy, arm),
         shifted(policy.scratch, size),
     )
+    arm.mean += (reward - arm.mean) / arm.count
     were_alike = run.most <= run.least
     run.least, run.most = min(run.least, reward), max(run.most, reward)
     run.seen, run.rows, run.since, arm.rows = (
@@ -136,7 +136,7 @@ def take_in(
     )
     if not arm.known:
         model[0], root_of(model, size)[0], arm.known = run.base, math.sqrt(INTERCEPT_PRIOR), 1
-    start_coefficients(model, size, int(arm.known), run.strength / run.varied)
+    start_coefficients(model, size, known_of(arm, size), run.strength / run.varied)
     arm.known = size
     if arm.count > 1 and run.most > run.least:
         _test(policy, run, arm, reward)
@@ -144,7 +144,8 @@ def take_in(
     tally(model, size, arm.rows, policy.context, reward, work)
     absorb(model, size, _standardised(policy), reward, work)
     keep(examples, min(int(arm.count) - 1, KEPT), features, policy.context, reward)
-    if run.since >= min(run.seen / 5, wait) or (were_alike and run.most > run.least):
+    wait = min(run.seen / 5, longest_wait(policy, len(arms)))
+    if run.since >= wait or (were_alike and run.most > run.least):
         _learn_priors(policy, run, arms)
         _refit(policy, run, arms)
     for place in range(1, size):
@@ -275,8 +276,8 @@ def _learn_priors(policy: Record, run: Record, arms: Record) -> None:
                     squares[place] += model[place] ** 2 / noise
                     pinned[place] += max(1 - dot(row, row, size) / feature.prior, 0.0)
         all_squares, all_pinned = all_squares + squares[place], all_pinned + pinned[place]
-    strength = (all_squares * run.varied + 2 * run.strength) / (1.2 * all_pinned + 2)
-    run.strength = min(max(strength, 0.01 / run.rows), 1e9)
+    strength = (all_squares * run.varied + 2 * run.strength) / (1.3 * all_pinned + 2)
+    run.strength = min(max(strength, 3 / (run.rows + 100)), 1e9)
     table[0].prior, common = INTERCEPT_PRIOR, run.strength / run.varied
     for place in range(1, size):
         table[place].prior = min((squares[place] + 4 * common) / (pinned[place] + 4), 1e9)

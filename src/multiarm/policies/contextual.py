@@ -13,7 +13,7 @@ from multiarm.policies.blend import (
     span_of,
     take_in,
 )
-from multiarm.policies.linear import Regression, longest_wait, waiting
+from multiarm.policies.linear import Regression, waiting
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Contextual(Regression):
 
     def score(self, run: Record, arm: Record, step: float) -> float:
         span, lag = span_of(run), math.log(1 + 3 * run.fair / (arm.rows + 1))
-        zeal = lag * (0.4 + 0.06 * lag)
-        noise = noise_of(run)
+        zeal, noise = lag * (0.5 + 0.03 * lag), noise_of(run)
         variance = zeal * (noise * arm.doubt + 0.25 * arm.gap) * waiting(arm)
-        # The bound u solves (u − rate)² = width · u · (1 − u).
+        # The bound u solves (u − rate)² = width · u · (1 − u). No noise within the range can
+        # exceed its room, so any that seems to is a misfit.
         width = min(variance / max(span**2 * run.room, noise), 1e6)
         rate = min(max((arm.guess - run.least) / span, 0.0), 1.0) if arm.count else 0.0
         reach = math.sqrt(width * (rate * (1 - rate) + width / 4))
@@ -63,6 +63,4 @@ class Contextual(Regression):
         bonus += 0.5 * zeal / (arm.rows + 1) ** 2 * waiting(arm)  # the range itself may be wider
         return arm.guess + span * bonus if arm.tries else math.inf
 
-    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
-        take_in(self, run, arms, arm, reward, longest_wait(self, len(arms)))
+    learn = take_in  # with no call between, as each level is compiled over again

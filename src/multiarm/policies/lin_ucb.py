@@ -29,4 +29,4 @@ class LinUCB(Ridge):
         self.store(alpha=number("alpha", self.alpha, 0))
 
     def score(self, run: Record, arm: Record, step: float) -> float:
-        return arm.guess + self.alpha * math.sqrt(arm.doubt)  # type: ignore[no-any-return]
+        return arm.guess + self.alpha * math.sqrt(arm.doubt)

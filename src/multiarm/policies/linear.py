@@ -41,9 +41,15 @@ def longest_wait(policy: Record, arms: int) -> float:
 
 
 @inlined
+def known_of(arm: Record, size: int) -> int:
+    """How many coefficients the arm has started. A damaged save must not lead out of its tables."""
+    return int(min(max(arm.known, 0.0), size))
+
+
+@inlined
 def waiting(arm: Record) -> float:
     """The share of an arm's doubt that is left once its choices awaiting a reward count too."""
-    return (arm.count + 1) / (arm.tries + 1)  # type: ignore[no-any-return]
+    return (arm.count + 1) / (arm.tries + 1)
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ class Ridge(Regression):
         for index in range(len(arms)):
             arm, model = arms[index], _model(self, index)
             if not arm.closed:
-                known = int(arm.known)
+                known = known_of(arm, size)
                 new = dot(shifted(x, known), shifted(x, known), size - known) + self.unseen
                 doubt = leverage(model, size, known, x, shifted(x, size)) + new / self.ridge
                 arm.guess, arm.doubt = dot(model, x, known), doubt * waiting(arm)
@@ -92,7 +98,7 @@ class Ridge(Regression):
             _refit(self, run, arms)
         elif left > self.coming:  # or else a refit comes before anything reads the weights
             x = _with_intercept(self)
-            start_coefficients(model, size, int(arm.known), 1 / self.ridge)
+            start_coefficients(model, size, known_of(arm, size), 1 / self.ridge)
             arm.known = size
             run.squares += absorb(model, size, x, reward, shifted(x, size))
 
