@@ -130,8 +130,9 @@ def filled(path, decisions):
     with ma.connect(path, clock=lambda: now[0]) as store:
         test, size = store.create("test", ARMS, window=WINDOW), min(decisions // 10, 50_000)
         for start in range(0, decisions, size):
-            units = [None if n % 10 else scattered(n) for n in range(start, start + size)]
-            clicked = [decision.id for decision in test.decide_many(units=units)[::20]]
+            made = test.decide_many(size - size // 10)
+            made += test.decide_many(units=map(scattered, range(start, start + size // 10)))
+            clicked = [decision.id for decision in made[::20]]
             test.reward_many(clicked, [1] * len(clicked))
             now[0] += 1
     return ma.connect(path)["test"]

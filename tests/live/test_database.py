@@ -97,7 +97,7 @@ def test_commits_reach_the_disk(address, store):
 
 
 @pytest.mark.parametrize("default", [0.0, None])
-def test_no_call_reads_more_as_decisions_pile_up(local, clock, default):
+def test_no_call_scans_the_decisions(local, clock, default):
     test, steps = local.create("t", 2, window=1, default_reward=default), []
     for size in 200, 20_000:
         test.decide_many(units=[f"{size}-{number}" for number in range(size)])
@@ -110,7 +110,7 @@ def test_no_call_reads_more_as_decisions_pile_up(local, clock, default):
         clock.now += 1
         test.decide(), test.report()
         steps.append(len(work))
-    assert steps[1] < 2 * steps[0]
+    assert steps[1] < 5 * steps[0]  # strata grow with the logarithm; a scan would take 100 times
 
 
 def test_rewards_and_settings_load_no_heavy_library(local, tmp_path):

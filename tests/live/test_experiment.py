@@ -163,10 +163,12 @@ def test_the_report_is_the_analysis_of_the_export(store, clock, tmp_path, defaul
     rates = {"=1+1": 0.1, "total": 0.2, 'a,"b"': 0.5, "NA": 0.3, "Total": 0.3, "-1": 0.2}
     test = store.create("t", list(rates)[:4], window=2, default_reward=default, seed=1)
     play(test, clock, rates, 8, 100)
+    test.report()
     test.add_arm("Total")
     test.add_arm(-1)
     rates[-1] = 0.2
     play(test, clock, rates, 4, 100, among=["total", -1])
+    test.report()  # the next one reads only what has changed
     play(test, clock, rates, 8, 100)
     test.decide(unit="@SUM(A1)", id="+1")
     path = test.export(tmp_path / "log.csv")

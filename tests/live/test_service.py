@@ -11,11 +11,14 @@ from decimal import Decimal
 import httpx
 import numpy as np
 import pytest
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 import multiarm as ma
 from benchmarks.faults import TOKEN
 from multiarm.client import Client, Refused, ServiceUnavailable
 from multiarm.live.deciding import ask
+from multiarm.server.app import create_app
 from multiarm.server.batching import Batcher
 from multiarm.server.gate import MAX_BODY
 
@@ -118,6 +121,18 @@ def test_every_route_checks_the_token(http, local, monkeypatch, tmp_path):
     stored = b"".join(file.read_bytes() for file in tmp_path.glob("local.db*"))
     assert b"website" in stored
     assert not any(token.encode() in stored for token in (client, replaced, TOKEN))
+
+
+def test_the_application_can_be_mounted(local):
+    async def statuses():
+        outer = Starlette(routes=[Mount("/inner", create_app(local, TOKEN))])
+        transport = httpx.ASGITransport(outer)
+        async with httpx.AsyncClient(transport=transport, base_url="http://test/inner") as client:
+            answers = [await client.post(f"{T}/decisions", headers=h) for h in ({}, bearer(TOKEN))]
+            return [each.status_code for each in (*answers, await client.get("/"))]
+
+    local.create("t", 2)
+    assert asyncio.run(statuses()) == [401, 200, 200]
 
 
 def test_an_outage_is_a_503_and_passes(http, local, tmp_path):

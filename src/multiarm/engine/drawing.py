@@ -12,7 +12,7 @@ from multiarm.engine.policy import Shape
 from multiarm.engine.state import State, nan_score
 from multiarm.numerics.compiler import inlined, quick_kernel
 from multiarm.numerics.records import block_at
-from multiarm.numerics.streams import PICKS, mix, step_key, uniform
+from multiarm.numerics.streams import PICKS, step_key, uniform
 from multiarm.numerics.vector import tie_bar
 
 _INDEX, _LOTTERY = int(Shape.INDEX), int(Shape.LOTTERY)
@@ -29,7 +29,7 @@ class Drawer:
         self._found, self._chances = np.empty((2, 0), np.int64), np.empty(0)
 
     def draw(self, count: int) -> tuple[list[int], list[float], list[int]]:
-        """Arms' indices, their probabilities, and a hash of the favourites before each draw.
+        """Arms' indices, their probabilities, and a code for the favourites before each draw.
 
         Each choice is counted as awaiting its reward before the next is drawn.
         """
@@ -114,12 +114,12 @@ def _weigh(address: int, shape: int, eligible: np.ndarray, work: np.ndarray) -> 
 
 @inlined
 def _favourites(weights: np.ndarray) -> int:
-    """A 16-bit hash of the arms that the policy gives at least a quarter of an even share."""
-    bar, key = weights.sum() / (4 * len(weights)), mix(0)
+    """A code for the one or two arms with at least a quarter of an even share; 0 for more."""
+    bar, code, count = weights.sum() / (4 * len(weights)), 0, 0
     for place in range(len(weights)):
         if weights[place] >= bar:
-            key = mix(key + place + 1)
-    return key & 0xFFFF
+            code, count = (code << 12) + place + 1, count + 1
+    return code if count <= 2 else 0
 
 
 @quick_kernel

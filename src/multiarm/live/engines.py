@@ -43,6 +43,7 @@ class Sqlite(Database):
         )
         self._mode = "rw"  # a file that vanishes is an outage, not a fresh start
         connection.execute("PRAGMA synchronous = FULL")
+        connection.execute("PRAGMA cache_size = -32000")  # KiB; units fall all over their index
         connection.execute("PRAGMA fullfsync = ON")  # macOS otherwise stops at the drive's cache
         return connection
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from multiarm.bandit import Bandit
     from multiarm.engine.policy import Policy
     from multiarm.live.learner import Learner
+    from multiarm.live.tally import Sums
     from multiarm.logs.report import Analysis
 
 Result = TypeVar("Result")
@@ -32,6 +33,7 @@ class Experiment:
     def __init__(self, ledger: Ledger, policy: "Policy | None" = None) -> None:
         self.name, self._ledger, self._policy = ledger.name, ledger, policy
         self._learner: Learner | None = None
+        self._sums: Sums | None = None
 
     def decide(
         self,
@@ -99,8 +101,9 @@ class Experiment:
         from multiarm.live import tally
 
         with self._settled() as (head, settings):
-            cells = tally.read_cells(self._ledger)
-        return tally.report(settings, cells, head.decided - head.tallied, confidence)
+            sums = tally.read_sums(self._ledger, self._sums)
+        self._sums = sums  # only now that it is committed
+        return tally.report(settings, sums, head.decided - head.tallied, confidence)
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write every decision to a CSV file, which `analyze`, `evaluate` and `replay` read."""

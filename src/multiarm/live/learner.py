@@ -5,7 +5,6 @@ lessons came before it, so any process can replay both in their order and reach 
 """
 
 import json
-from collections.abc import Sequence
 from typing import Any
 
 from multiarm.bandit import Bandit
@@ -120,7 +119,6 @@ class Learner:
         settings = self.ledger.settings
         if eligible != self._eligible:
             self._eligible, self._drawer = eligible, Drawer(self.bandit._state, eligible)
-        favourites: Sequence[int | None]
         if context is None:
             count = min(most, STRETCH - self.decided % STRETCH)
             arms, probabilities, favourites = self._drawer.draw(count)
@@ -130,7 +128,7 @@ class Learner:
             arm, probability = self._drawer.pick([*chances.values()])
             self.bandit.note_choice(settings.arms[arm], given)
             # Favourites would split the visitors by context, and the verdict is on all of them.
-            arms, probabilities, favourites = [arm], [probability], [None]
+            arms, probabilities, favourites = [arm], [probability], [0]
         strata = dict.fromkeys(favourites, HELD)
         if settings.held is None:
             for each in strata:

@@ -1,8 +1,8 @@
 """The stratum of each decision. Arms are compared only within one.
 
-A stratum is an epoch, a set of eligible arms, and the policy's favourites among them. All three
-are fixed before the draw, so they cannot bias it. The favourites keep probabilities alike within a
-stratum: where they swing between a half and the floor, a few heavy rows drown out all the rest.
+A stratum is an epoch, a set of eligible arms, and the policy's favourites where it has just one or
+two. All are fixed before the draw, so they cannot bias it. Favourites keep probabilities alike in a
+stratum: where those swing between a half and the floor, a few heavy rows drown out all the rest.
 """
 
 import functools
@@ -37,11 +37,11 @@ class Strata:
             self._epoch, self.used = its_epoch, set()
 
     def choose(
-        self, settings: Settings, number: int, eligible: tuple[int, ...], favourites: int | None
+        self, settings: Settings, number: int, eligible: tuple[int, ...], favourites: int
     ) -> str:
         """The finest stratum that there is room for."""
         coarse = _label(number // STRETCH, eligible)
-        fine = coarse if favourites is None else f"{coarse}-{favourites:x}"
+        fine = f"{coarse}-{favourites:x}" if favourites else coarse
         if fine in self.used:
             return fine
         self._enter(coarse)

@@ -1,6 +1,6 @@
 """Closed decisions added up by stratum and arm, so that a report never rereads them."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 _ADDED = [*SUMS, "missing"]
 _COLUMNS = ", ".join(["stratum", "arm", *_ADDED, "lowest", "highest"])
 _ADD = (
-    f"INSERT INTO sums (experiment, {_COLUMNS}) VALUES (?{', ?' * (len(_ADDED) + 4)}) "
-    "ON CONFLICT (experiment, stratum, arm) DO UPDATE SET "
+    f"INSERT INTO sums (experiment, changed, {_COLUMNS}) VALUES (?{', ?' * (len(_ADDED) + 5)}) "
+    "ON CONFLICT (experiment, stratum, arm) DO UPDATE SET changed = excluded.changed, "
     + "".join(f"{name} = sums.{name} + excluded.{name}, " for name in _ADDED)
     + ", ".join(
         f"{end} = CASE WHEN excluded.{end} {beyond} sums.{end} THEN excluded.{end} "
@@ -45,26 +45,45 @@ def tally(ledger: Ledger, most: int) -> int:
     np.maximum.at(highest, cell, reward)
     sums = [np.bincount(cell, column, len(cells)) for column in added.T]
     numbers = np.column_stack([*sums, missing, lowest, highest]).tolist()
-    ledger.database.run_many(
-        _ADD, [(head.key, *key, *values) for key, values in zip(cells, numbers, strict=True)]
-    )
     head.tallied += len(rows)
+    by_cell = zip(cells, numbers, strict=True)
+    ledger.database.run_many(_ADD, [(head.key, head.tallied, *key, *row) for key, row in by_cell])
     return len(rows)
 
 
-def read_cells(ledger: Ledger) -> list[Any]:
-    sql = f"SELECT {_COLUMNS} FROM sums WHERE experiment = ?"
-    return ledger.database.rows(sql, ledger.head.key)
+class Sums(NamedTuple):
+    """The stored sums as one process last read them. Never changed in place."""
+
+    revision: int
+    tallied: int
+    strata: dict[str, int]
+    numbers: np.ndarray  # [stratum, arm, column]
 
 
-def report(settings: Settings, cells: list[Any], pending: int, confidence: float) -> "Analysis":
+def read_sums(ledger: Ledger, known: Sums | None) -> Sums:
+    """Read only the cells that have changed since `known`."""
+    head = ledger.head
+    empty = np.zeros((1, len(ledger.settings.arms), len(_ADDED) + 2))
+    empty[..., -2:] = np.inf, -np.inf
+    if known is None or known.revision != head.revision or known.tallied > head.tallied:
+        known = Sums(head.revision, 0, {}, empty[:0])
+    cells = ledger.database.rows(
+        f"SELECT {_COLUMNS} FROM sums WHERE experiment = ? AND changed > ?", head.key, known.tallied
+    )
+    strata = dict(known.strata)
+    places = [strata.setdefault(cell[0], len(strata)) for cell in cells]
+    numbers = np.concatenate([known.numbers, empty.repeat(len(strata) - len(known.strata), 0)])
+    if cells:
+        numbers[places, [cell[1] for cell in cells]] = [cell[2:] for cell in cells]
+    return Sums(head.revision, head.tallied, strata, numbers)
+
+
+def report(settings: Settings, found: Sums, pending: int, confidence: float) -> "Analysis":
     from multiarm.logs.report import report_from_sums
 
-    strata = {label: place for place, label in enumerate(sorted({cell[0] for cell in cells}))}
-    numbers = np.array([cell[2:] for cell in cells], float).reshape(-1, len(_ADDED) + 2)
-    sums = np.zeros((len(strata), len(settings.arms), len(SUMS)))
-    sums[[strata[cell[0]] for cell in cells], [cell[1] for cell in cells]] = numbers[:, : len(SUMS)]
-    missing, lowest, highest = numbers[:, len(SUMS) :].T
+    # In one order, so that every process rounds alike.
+    numbers = found.numbers[[found.strata[label] for label in sorted(found.strata)]]
+    sums, (missing, lowest, highest) = numbers[..., : len(SUMS)], numbers[..., len(SUMS) :].T
     by_arm = zip(settings.arms, settings.arm_status, strict=True)
     return report_from_sums(
         settings.arms,

@@ -61,7 +61,8 @@ CREATE TABLE sums (
     weight3 double precision NOT NULL,
     missing double precision NOT NULL,
     lowest double precision NOT NULL,
-    highest double precision NOT NULL
+    highest double precision NOT NULL,
+    changed bigint NOT NULL
 );
 CREATE TABLE tokens (
     name text NOT NULL COLLATE pg_catalog."C",
@@ -84,36 +85,36 @@ INSERT INTO aliases VALUES (1, '8', 10);
 INSERT INTO aliases VALUES (1, '9', 11);
 INSERT INTO aliases VALUES (1, 'open', 12);
 INSERT INTO aliases VALUES (2, 'only', 0);
-INSERT INTO decisions VALUES (1, 0, 0, 0, 1699999900, 0.5, 'first', 's0-a5cabe61-e390', 'ann', NULL, 1, NULL, 1699999900, NULL);
-INSERT INTO decisions VALUES (1, 2, 2, 0, 1699999900, 0.9333333333333333, '0', 's0-eae0f06c-e9dd', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 2, 3, 0, 1699999900, 0.3333333333333333, '1', 's0-eae0f06c-8e9a', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 0, 4, 0, 1699999900, 0.48333333333333334, '2', 's0-eae0f06c-e390', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 1, 5, 0, 1699999900, 0.9333333333333333, '3', 's0-eae0f06c-2181', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 0, 6, 0, 1699999900, 0.3333333333333333, '4', 's0-eae0f06c-8e9a', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 2, 7, 0, 1699999900, 0.48333333333333334, '5', 's0-eae0f06c-52ea', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 1, 8, 0, 1699999900, 0.9333333333333333, '6', 's0-eae0f06c-2181', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 0, 9, 0, 1699999900, 0.3333333333333333, '7', 's0-eae0f06c-8e9a', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 1, 10, 0, 1699999900, 0.48333333333333334, '8', 's0-eae0f06c-52ea', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 2, 11, 0, 1699999900, 0.9333333333333333, '9', 's0-eae0f06c-e9dd', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (1, 1, 1, 0, 1699999900, 0.48333333333333334, 'late', 's0-eae0f06c-52ea', NULL, NULL, NULL, 1, 1700000000, NULL);
-INSERT INTO decisions VALUES (1, 1, 12, 12, 1700000000, 0.05, 'open', 's0-a5cabe61-90c0', NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO decisions VALUES (2, 0, 0, 0, 1700000000, 1, 'only', 's0-91d6039a-90c0', NULL, NULL, 2.5, NULL, 1700000000, 0);
-INSERT INTO experiments VALUES (1, 'headline', 3086178932933523298, 13, 0, 12, 12, 1, 1700000000);
-INSERT INTO experiments VALUES (2, 'scores', 1554946189046497832, 1, 1, 0, 0, 0, 1700000000);
+INSERT INTO decisions VALUES (1, 0, 0, 0, 1699999900, 0.5, 'first', 's0-a5cabe61-1002', 'ann', NULL, 1, NULL, 1699999900, NULL);
+INSERT INTO decisions VALUES (1, 2, 2, 0, 1699999900, 0.9333333333333333, '0', 's0-eae0f06c-3', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 2, 3, 0, 1699999900, 0.3333333333333333, '1', 's0-eae0f06c', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 0, 4, 0, 1699999900, 0.48333333333333334, '2', 's0-eae0f06c-1002', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 1, 5, 0, 1699999900, 0.9333333333333333, '3', 's0-eae0f06c-2', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 0, 6, 0, 1699999900, 0.3333333333333333, '4', 's0-eae0f06c', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 2, 7, 0, 1699999900, 0.48333333333333334, '5', 's0-eae0f06c-2003', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 1, 8, 0, 1699999900, 0.9333333333333333, '6', 's0-eae0f06c-2', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 0, 9, 0, 1699999900, 0.3333333333333333, '7', 's0-eae0f06c', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 1, 10, 0, 1699999900, 0.48333333333333334, '8', 's0-eae0f06c-2003', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 2, 11, 0, 1699999900, 0.9333333333333333, '9', 's0-eae0f06c-3', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (1, 1, 1, 0, 1699999900, 0.48333333333333334, 'late', 's0-eae0f06c-2003', NULL, NULL, NULL, 1, 1700000000, NULL);
+INSERT INTO decisions VALUES (1, 1, 12, 12, 1700000000, 0.05, 'open', 's0-a5cabe61-1', NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO decisions VALUES (2, 0, 0, 0, 1700000000, 1, 'only', 's0-91d6039a-1', NULL, NULL, 2.5, NULL, 1700000000, 0);
+INSERT INTO experiments VALUES (1, 'headline', 422232214759849876, 13, 0, 12, 12, 1, 1700000000);
+INSERT INTO experiments VALUES (2, 'scores', 3826373113822467162, 1, 1, 0, 0, 0, 1700000000);
 INSERT INTO multiarm_version VALUES ('1');
-INSERT INTO states VALUES (1, '{"arms": ["a", "b", 3], "arm_status": ["active", "active", "retired"], "policy": "auto", "contextual": false, "window": 60.0, "default_reward": 0.0, "floor": "auto", "bounds": null, "limits": [-1e+100, 1e+100], "created": 1699999900.0, "status": "running", "held": null}', '{"decided": 1, "learned": 0, "strata": ["s0-a5cabe61-e390"]}
-{"format": "multiarm.bandit", "version": 1, "arms": ["a", "b", 3], "policy": {"name": "auto", "parameters": {"horizon": null}, "built_in": true}, "seed": 4076952214395708, "floor": "auto", "patience": 1000000000000000, "step": 2, "picks": 1, "run_state": {"least": "inf", "most": "-inf", "novelties": 0.0, "origin": 0.0, "span": 1.0, "per_span": 0.0, "refit_in": 0.0, "refit_range": 0.0, "prior_mean": 0.5, "prior_weight": 2.0, "dispersion": 1.0, "reach": 0.0, "quota": 0.0, "new_width": 1.0, "new_weight": 1.0}, "arm_state": {"mean": [0.0, 0.0, 0.0], "count": [0.0, 0.0, 0.0], "tries": [1.0, 0.0, 0.0], "closed": [0.0, 0.0, 0.0], "stale": [0.0, 0.0, 0.0], "squares": [0.0, 0.0, 0.0], "shrink": [1.0, 1.0, 1.0], "width": [1.0, 1.0, 1.0], "weight": [1.0, 1.0, 1.0], "refresh_at": [0.0, 0.0, 0.0]}, "memory": ""}');
+INSERT INTO states VALUES (1, '{"arms": ["a", "b", 3], "arm_status": ["active", "active", "retired"], "policy": "auto", "contextual": false, "window": 60.0, "default_reward": 0.0, "floor": "auto", "bounds": null, "limits": [-1e+100, 1e+100], "created": 1699999900.0, "status": "running", "held": null}', '{"decided": 1, "learned": 0, "strata": ["s0-a5cabe61-1002"]}
+{"format": "multiarm.bandit", "version": 1, "arms": ["a", "b", 3], "policy": {"name": "auto", "parameters": {"horizon": null}, "built_in": true}, "seed": 4076952214395708, "floor": "auto", "patience": 1000000000000000, "step": 2, "picks": 1, "run_state": {"least": "inf", "most": "-inf", "novelties": 0.0, "origin": 0.0, "span": 1.0, "per_span": 0.0, "refit_in": 0.0, "refit_range": 0.0, "prior_mean": 0.5, "prior_weight": 2.0, "dispersion": 1.0, "reach": 0.0, "quota": 0.0, "known": 0.0, "new_lift": 0.5, "new_width": 1.0, "new_weight": 1.0}, "arm_state": {"mean": [0.0, 0.0, 0.0], "count": [0.0, 0.0, 0.0], "tries": [1.0, 0.0, 0.0], "closed": [0.0, 0.0, 0.0], "stale": [0.0, 0.0, 0.0], "squares": [0.0, 0.0, 0.0], "refresh_at": [0.0, 0.0, 0.0], "share": [0.0, 0.0, 0.0], "lift": [0.5, 0.5, 0.5], "width": [1.0, 1.0, 1.0], "weight": [1.0, 1.0, 1.0]}, "memory": ""}');
 INSERT INTO states VALUES (2, '{"arms": [0, 1], "arm_status": ["active", "active"], "policy": "thompson:bounds=(0,5)", "contextual": false, "window": 600.0, "default_reward": null, "floor": "auto", "bounds": null, "limits": [0.0, 5.0], "created": 1700000000.0, "status": "running", "held": null}', '{"decided": 0, "learned": 0, "strata": []}
 {"format": "multiarm.bandit", "version": 1, "arms": [0, 1], "policy": {"name": "thompson", "parameters": {"bounds": [0.0, 5.0], "prior": [1.0, 1.0]}, "built_in": true}, "seed": 2168739132245128, "floor": "auto", "patience": 10000, "step": 1, "picks": 0, "run_state": {}, "arm_state": {"mean": [0.0, 0.0], "count": [0.0, 0.0], "tries": [0.0, 0.0], "closed": [0.0, 0.0], "stale": [0.0, 0.0]}, "memory": ""}');
-INSERT INTO sums VALUES (1, 0, 's0-a5cabe61-e390', 1, 1, 1, 2, 2, 4, 4, 4, 8, 0, 1, 1);
-INSERT INTO sums VALUES (1, 0, 's0-eae0f06c-e390', 1, 0, 0, 2.0689655172413794, 0, 4.280618311533889, 0, 0, 8.856451679035633, 0, 0, 0);
-INSERT INTO sums VALUES (1, 0, 's0-eae0f06c-8e9a', 2, 0, 0, 6, 0, 18, 0, 0, 54, 0, 0, 0);
-INSERT INTO sums VALUES (1, 2, 's0-eae0f06c-52ea', 1, 0, 0, 2.0689655172413794, 0, 4.280618311533889, 0, 0, 8.856451679035633, 0, 0, 0);
-INSERT INTO sums VALUES (1, 2, 's0-eae0f06c-8e9a', 1, 0, 0, 3, 0, 9, 0, 0, 27, 0, 0, 0);
-INSERT INTO sums VALUES (1, 2, 's0-eae0f06c-e9dd', 2, 0, 0, 2.142857142857143, 0, 2.2959183673469385, 0, 0, 2.4599125364431487, 0, 0, 0);
-INSERT INTO sums VALUES (1, 1, 's0-eae0f06c-52ea', 2, 0, 0, 4.137931034482759, 0, 8.561236623067778, 0, 0, 17.712903358071266, 0, 0, 0);
-INSERT INTO sums VALUES (1, 1, 's0-eae0f06c-2181', 2, 0, 0, 2.142857142857143, 0, 2.2959183673469385, 0, 0, 2.4599125364431487, 0, 0, 0);
-INSERT INTO tokens VALUES ('website', 'client', 'dab2273918e52d3afff8302bada4f0876cd889f3231ef35c33e0f05b1b0bc0ba');
+INSERT INTO sums VALUES (1, 0, 's0-eae0f06c', 2, 0, 0, 6, 0, 18, 0, 0, 54, 0, 0, 0, 12);
+INSERT INTO sums VALUES (1, 2, 's0-eae0f06c-2003', 1, 0, 0, 2.0689655172413794, 0, 4.280618311533889, 0, 0, 8.856451679035633, 0, 0, 0, 12);
+INSERT INTO sums VALUES (1, 2, 's0-eae0f06c', 1, 0, 0, 3, 0, 9, 0, 0, 27, 0, 0, 0, 12);
+INSERT INTO sums VALUES (1, 0, 's0-a5cabe61-1002', 1, 1, 1, 2, 2, 4, 4, 4, 8, 0, 1, 1, 12);
+INSERT INTO sums VALUES (1, 1, 's0-eae0f06c-2003', 2, 0, 0, 4.137931034482759, 0, 8.561236623067778, 0, 0, 17.712903358071266, 0, 0, 0, 12);
+INSERT INTO sums VALUES (1, 1, 's0-eae0f06c-2', 2, 0, 0, 2.142857142857143, 0, 2.2959183673469385, 0, 0, 2.4599125364431487, 0, 0, 0, 12);
+INSERT INTO sums VALUES (1, 0, 's0-eae0f06c-1002', 1, 0, 0, 2.0689655172413794, 0, 4.280618311533889, 0, 0, 8.856451679035633, 0, 0, 0, 12);
+INSERT INTO sums VALUES (1, 2, 's0-eae0f06c-3', 2, 0, 0, 2.142857142857143, 0, 2.2959183673469385, 0, 0, 2.4599125364431487, 0, 0, 0, 12);
+INSERT INTO tokens VALUES ('website', 'client', 'f861318635d4cc84afd52232ca79e2b71818aef8bb7985ecfc92e3404eb3d784');
 SELECT pg_catalog.setval('experiments_experiment_seq', 2, true);
 ALTER TABLE ONLY aliases
     ADD CONSTRAINT aliases_pkey PRIMARY KEY (experiment, alias);

@@ -67,5 +67,6 @@ def upgrade() -> None:
         *_columns(name, "stratum"),
         *_columns(sa.Double, "count total squares weight weight_total weight2 weight2_total"),
         *_columns(sa.Double, "weight2_squares weight3 missing lowest highest"),
+        *_columns(sa.BigInteger, "changed"),
     )
     _table("tokens", "name", *_columns(name, "name role hash"))
