@@ -297,10 +297,10 @@ def test_contextual_tells_a_missing_number_from_zero():
 
 def test_contextual_is_not_trapped_by_a_sure_thing():
     bandit = ma.Bandit(["sure", "risky"], ma.Contextual(), seed=0)
-    for context in np.random.default_rng(5).normal(size=(3000, 2)):
+    for context in np.random.default_rng(5).normal(size=(5000, 2)):
         arm = bandit.choose(context)
         bandit.update(arm, 1 if arm == "sure" else 10 * (bandit.counts[arm] % 4 == 3), context)
-    assert bandit.counts["risky"] > 1500
+    assert bandit.probabilities([0, 0])["risky"] == 1
 
 
 def test_contextual_loses_little_where_a_line_is_right():

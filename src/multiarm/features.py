@@ -21,6 +21,7 @@ MAX_TEXT = 1_000  # characters in a key or a category
 MAX_COLUMNS = 512  # that dicts can open; the last eighth is shared by whatever comes late
 MAX_CELLS = 2**26  # in a matrix of dicts, which shares columns sooner to stay within 512 MiB
 CATEGORIES, BUCKETS = 64, 32  # a key's first categories get a column each; later ones share
+_PLAIN = frozenset({float, int})
 
 
 def is_named(context: Context) -> bool:
@@ -69,7 +70,7 @@ def checked_entries(context: Context) -> dict[str, float | str]:
                 )
         elif value is None:
             continue
-        elif type(value) not in (float, int) or not -MAX_REWARD <= value <= MAX_REWARD:
+        elif type(value) not in _PLAIN or not -MAX_REWARD <= value <= MAX_REWARD:
             try:
                 value = _number(f"The feature {show(key)}", value)
             except InputError as error:
@@ -167,6 +168,24 @@ class Encoder:
                 value -= self.origins.setdefault(name, value)
             values[column] = values.get(column, 0.0) + value
         return values, unseen
+
+    def fill(self, context: dict[str, Any], row: Any) -> bool:
+        """`encode` into a zeroed row, for an unchecked dict. False where anything is unusual."""
+        columns, origins, usual, numbers = self.columns, self.origins, self.usual or {}, 0
+        for key, value in context.items():
+            kind = type(value)
+            if kind is str and (column := columns.get((key, value))) is not None:
+                row[column] = 1.0
+            elif (
+                kind in _PLAIN and type(key) is str and key in columns and abs(value) <= MAX_REWARD
+            ):
+                if self.marks and key not in usual:
+                    return False
+                row[columns[key]] = value - origins.get(key, 0.0)
+                numbers += 1
+            else:
+                return False
+        return not self.marks or (self.usual is not None and numbers == len(usual))
 
     def matrix(self, rows: list[dict[str, float | str]]) -> np.ndarray:
         """Learn the rows' columns, and lay the rows out in them."""

@@ -129,6 +129,11 @@ class Contexts:
                     return
             except (struct.error, OverflowError):
                 pass  # the full checks say why
+        elif type(context) is dict and self.form == "named":
+            self._row.fill(0.0)
+            if self.encoder.fill(context, self._bytes):
+                self.state.given.unseen = 0.0
+                return
         if context is None:
             raise context_error(self.state.policy)
         checked = checked_entries(context) if is_named(context) else checked_numbers(context)

@@ -60,7 +60,7 @@ class Contextual(Regression):
         rate = min(max((arm.guess - run.least) / span, 0.0), 1.0) if arm.count else 0.0
         reach = math.sqrt(width * (rate * (1 - rate) + width / 4))
         bonus = (width * (0.5 - rate) + reach) / (1 + width)
-        bonus += 0.5 * zeal / (arm.rows + 1) ** 2 * waiting(arm)  # the range itself may be wider
+        bonus += 0.1 * (lag / (arm.rows + 1)) ** 3 * waiting(arm)  # the range itself may be wider
         return arm.guess + span * bonus if arm.tries else math.inf
 
     learn = take_in  # with no call between, as each level is compiled over again
