@@ -196,10 +196,11 @@ class Experiment:
     def _table(self) -> TextTable:
         about = self.to_dict()
         held = "" if about["held"] is None else f" (everyone gets {show(about['held'])})"
+        made = f"{about['decisions']:,} decision{'s' * (about['decisions'] != 1)}"
         default = about["default_reward"]
         silence = "is left out" if default is None else f"counts as {default:g}"
         notes = [
-            f"{self.name} is {about['status']}{held}, with {about['decisions']:,} decisions.",
+            f"{self.name} is {about['status']}{held}, with {made}.",
             f"Policy: {about['policy']}. After {about['window']:,g} s, silence {silence}.",
         ]
         return TextTable(["arm", "status"], [*about["arm_status"].items()], notes)

@@ -20,7 +20,12 @@ KINDS: dict[type[Exception], tuple[int, str]] = {
     InputError: (422, "invalid"),
     StoreUnavailable: (503, "unavailable"),
 }
-HANDLED = (*KINDS, ValidationError, RequestValidationError, HTTPException)
+HANDLED: tuple[type[Exception], ...] = (
+    *KINDS,
+    ValidationError,
+    RequestValidationError,
+    HTTPException,
+)
 
 
 def answer(content: Any, status: int = 200, headers: Any = None) -> Response:
