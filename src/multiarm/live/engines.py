@@ -55,6 +55,7 @@ class Sqlite(Database):
         return f" INDEXED BY {index}"  # without statistics, SQLite would scan the experiment
 
     def make_durable(self) -> None:
+        self.run("PRAGMA page_size = 2048")  # of a new file: a commit writes its pages whole
         # This switch fails at once, without the usual wait, while another process has the file.
         deadline = time.monotonic() + LOCK_SECONDS
         while True:
