@@ -104,7 +104,7 @@ def note_choice(address: int, index: int) -> None:
     _expire(frame, address)
 
 
-@quick_kernel
+@inlined
 def score(address: int) -> bool:
     frame = block_at(FRAME, address)
     _close_others(frame, 1.0)

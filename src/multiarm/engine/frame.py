@@ -1,6 +1,5 @@
 """The block through which Python, the drivers and a policy's kernel share one state."""
 
-import math
 
 from multiarm.checks import InputError, number, show
 from multiarm.numerics.compiler import inlined
@@ -81,7 +80,7 @@ def every_lane(block: Record) -> range:
 def floor_share(floor: float, arms: float, step: float) -> float:
     """The share of choices that the exploration floor spreads evenly over the arms."""
     if floor == AUTO_FLOOR:
-        return min(0.1, 1 / math.sqrt(step))
+        return min(0.1, step ** (-1 / 3))  # any faster, and losers would never be ruled out
     return min(1.0, floor * arms)
 
 
