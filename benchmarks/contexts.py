@@ -118,7 +118,8 @@ def noisy():
         theirs = min(regret(problem, ma.LinUCB(alpha), 10, 5000) for alpha in (*ALPHAS, 2))
         name = "linear: {} arms, {} features, noise {}".format(*shape)
         rows.append([name, "best LinUCB", regret(problem, "contextual", 10, 5000), theirs])
-    for means in [[0.3, 0.5, 0.7], [0.02, 0.03, 0.05, 0.1], [0.4] * 4 + [0.5], [0.8, 0.9]]:
+    spread = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
+    for means in [[0.3, 0.5, 0.7], [0.02, 0.03, 0.05, 0.1], [0.4] * 4 + [0.5], [0.8, 0.9], spread]:
         ours = regret(Useless(means, 10), "contextual", 50, 5000)
         theirs = regret(ma.Bernoulli(means), "auto", 2000, 5000)
         rows.append([f"10 useless features: {means}", "Auto", ours, theirs])

@@ -162,10 +162,10 @@ def test_choices_spread_out_before_any_reward(policy, contexts):
 def test_arms_come_and_go(policy, contexts):
     bandit = ma.Bandit([0, "spare", 1], policy, seed=7)
     play(bandit, contexts[:200])
-    chances = bandit.probabilities(contexts[0], among=[0, 1])
+    before = np.array([bandit.probabilities(each, among=[0, 1])[1] for each in contexts[:40]])
     bandit.remove_arm("spare")
-    del chances["spare"]
-    assert bandit.probabilities(contexts[0]) == pytest.approx(chances, abs=0.002)
+    after = [bandit.probabilities(each)[1] for each in contexts[:40]]
+    assert abs(before - after).mean() < 0.06 < 0.3 < before.std()  # a bonus counts the arms
     bandit.add_arm(2)
     choices = np.array(play(bandit, contexts))
     assert (choices[LABELS == 2] == 2).mean() > 0.5

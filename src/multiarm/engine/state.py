@@ -20,7 +20,7 @@ class State:
         frame.seed, frame.floor = seed, floor
         self.run_state = np.repeat([*policy.run_state.values()], lanes).astype(float)
         self.settings = np.array([*[0.0] * len(Given.__annotations__), *policy.settings().values()])
-        self.given = Given.from_buffer(self.settings)
+        self.given = Given.from_buffer(self.settings.data)
         frame.settings = self.settings.ctypes.data
         self.chosen, self.rewards = np.zeros(lanes, np.int32), np.zeros(lanes)
         frame.point(

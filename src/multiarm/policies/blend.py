@@ -52,7 +52,7 @@ from multiarm.numerics.scales import (
 from multiarm.policies.linear import known_of, longest_wait
 
 SHARED = len(FIELDS)
-INTERCEPT_PRIOR = 10.0  # its variance, in units of the noise
+INTERCEPT_PRIOR = 10.0  # its least variance, in units of the noise
 PACE = 0.015  # of the steps in the logarithms of the metric and the fuzz
 
 # `doubt` is the variance of `guess` from the fit, over the noise's; `gap` that from the examples.
@@ -276,11 +276,14 @@ def _learn_priors(policy: Record, run: Record, arms: Record) -> None:
                     squares[place] += model[place] ** 2 / noise
                     pinned[place] += max(1 - dot(row, row, size) / feature.prior, 0.0)
         all_squares, all_pinned = all_squares + squares[place], all_pinned + pinned[place]
-    strength = (all_squares * run.varied + 2 * run.strength) / (1.3 * all_pinned + 2)
+    all_pinned *= 1 + 0.3 * run.seen / (run.seen + 30)
+    strength = (all_squares * run.varied + 2 * run.strength) / (all_pinned + 2)
     run.strength = min(max(strength, 3 / (run.rows + 100)), 1e9)
-    table[0].prior, common = INTERCEPT_PRIOR, run.strength / run.varied
+    # However little the noise, an arm may be anywhere in the range of rewards.
+    table[0].prior = max(INTERCEPT_PRIOR, span_of(run) ** 2 / noise)
+    common = run.strength / run.varied
     for place in range(1, size):
-        table[place].prior = min((squares[place] + 4 * common) / (pinned[place] + 4), 1e9)
+        table[place].prior = min((squares[place] + 12 * common) / (pinned[place] + 12), 1e9)
         rescale(table[place], run.seen)
 
 

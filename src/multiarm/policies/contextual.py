@@ -52,7 +52,7 @@ class Contextual(Regression):
 
     def score(self, run: Record, arm: Record, step: float) -> float:
         span, lag = span_of(run), math.log(1 + 3 * run.fair / (arm.rows + 1))
-        zeal, noise = lag * (0.5 + 0.03 * lag), noise_of(run)
+        zeal, noise = lag * (0.6 + 0.04 * lag), noise_of(run)
         variance = zeal * (noise * arm.doubt + 0.25 * arm.gap) * waiting(arm)
         # The bound u solves (u − rate)² = width · u · (1 − u). No noise within the range can
         # exceed its room, so any that seems to is a misfit.
@@ -60,7 +60,8 @@ class Contextual(Regression):
         rate = min(max((arm.guess - run.least) / span, 0.0), 1.0) if arm.count else 0.0
         reach = math.sqrt(width * (rate * (1 - rate) + width / 4))
         bonus = (width * (0.5 - rate) + reach) / (1 + width)
-        bonus += 0.1 * (lag / (arm.rows + 1)) ** 3 * waiting(arm)  # the range itself may be wider
+        # The range itself may be wider than it looks, above all while no reward has surprised.
+        bonus += (0.2 - 0.16 * run.misses / noise) * (lag / (arm.rows + 1)) ** 3 * waiting(arm)
         return arm.guess + span * bonus if arm.tries else math.inf
 
     learn = take_in  # with no call between, as each level is compiled over again
