@@ -25,8 +25,9 @@ from multiarm.text import TextTable
 TOKEN = "for-this-run-only"
 NAME, RATES = "faults", {"a": 0.2, "b": 0.3, "c": 0.4}
 
-# Forked servers inherit the imports and the compiled policy, and so start quickly.
-processes = multiprocessing.get_context("fork")
+# Servers inherit the imports, and so start quickly, but not this process's threads.
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(["multiarm.server.serving", "multiarm.live.learner"])
 
 
 def wait_for(condition, seconds=120):
@@ -102,8 +103,14 @@ class Server:
     def start(self):
         self.process = processes.Process(target=self.target, args=(self.address, self.listener))
         self.process.start()
-        with contextlib.closing(Client(self.url, TOKEN, timeout=120)) as client:
-            client.request("GET", "/healthz")
+        wait_for(self._answers)
+
+    def _answers(self):
+        if self.process.exitcode is not None:
+            raise RuntimeError(f"The server ended with status {self.process.exitcode}.")
+        client = Client(self.url, TOKEN, timeout=2, tries=1)
+        with contextlib.closing(client), contextlib.suppress(ServiceUnavailable):
+            return client.request("GET", "/healthz")
 
     def kill(self):
         self.process.kill()

@@ -138,6 +138,14 @@ def test_a_trace_is_run_0():
     assert steps[-1].bonuses == pytest.approx(np.sqrt(np.log(40) / np.array(steps[-1].counts)))
 
 
+def test_contexts_are_traced_and_drawn_too():
+    traced = ma.trace(ma.Linear(), "lin-ucb", steps=30)
+    result = ma.simulate(ma.Linear(), "lin-ucb", steps=30, runs=1)
+    assert list(traced.bandit.counts.values()) == result["lin-ucb"].pulls[0].tolist()
+    assert (len(traced.bandit.plot().axes), len(result.plot().axes)) == (1, 4)
+    assert "ends on best" not in repr(result)
+
+
 def test_arms_from_counts():
     table = {"Arm": ["a", "b", "a"], "n": [10, 20, 30], "won": [1, 5, 3]}
     problem = ma.Bernoulli.from_counts(table, trials="n", reward="won")

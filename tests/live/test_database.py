@@ -1,6 +1,5 @@
 """Opening, versions, and processes that share a database."""
 
-import multiprocessing
 import sqlite3
 import subprocess
 import sys
@@ -123,28 +122,35 @@ def test_rewards_and_settings_load_no_heavy_library(local, tmp_path):
     subprocess.run([sys.executable, "-c", code, tmp_path / "local.db", id], check=True)
 
 
-def _join_in(address, barrier, number):
-    barrier.wait(60)
-    test = ma.connect(address).create("t", 3, exist_ok=True)
+CROWD = """
+import multiprocessing, sys
+import multiarm as ma
+
+def join_in(number):
+    barrier.wait(120)
+    test = ma.connect(sys.argv[1]).create("t", 3, exist_ok=True)
     test.decide(unit="shared")
     for turn in range(3):
         assert test.reward(test.decide(id=f"{number}-{turn}").id, 1) == "recorded"
 
+inherited = ma.connect(sys.argv[2]).create("warm", 3)
+inherited.decide()  # so that the children need not load or compile anything
+forking = multiprocessing.get_context("fork")
+barrier = forking.Barrier(32)
+children = [forking.Process(target=join_in, args=[number]) for number in range(32)]
+children += [forking.Process(target=inherited.decide) for _ in range(2)]
+for child in children:
+    child.start()
+for child in children:
+    child.join()
+assert [child.exitcode for child in children] == [0] * 34
+assert inherited.to_dict()["decisions"] == 3
+"""
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_32_processes_open_one_new_database_together(address, reopen, local, clock):
-    inherited = local.create("warm", 3)  # so that the children need not load or compile anything
-    inherited.decide()
-    forking = multiprocessing.get_context("fork")
-    barrier = forking.Barrier(32)
-    children = [forking.Process(target=_join_in, args=(address, barrier, n)) for n in range(32)]
-    children += [forking.Process(target=inherited.decide) for _ in range(2)]
-    for child in children:
-        child.start()
-    for child in children:
-        child.join()
-    assert [child.exitcode for child in children] == [0] * 34
-    assert inherited.to_dict()["decisions"] == 3
+
+def test_32_processes_open_one_new_database_together(address, reopen, clock, tmp_path):
+    # From a fresh process, since this one has threads that a fork would not copy.
+    subprocess.run([sys.executable, "-c", CROWD, address, tmp_path / "warm.db"], check=True)
     clock.now = 1e10
     arms = reopen()["t"].report().arms.values()
     assert sum(arm.count for arm in arms) == 97

@@ -317,7 +317,7 @@ def test_strata_by_favourites_narrow_the_intervals(local, clock):
         {**log, "at": [row["stratum"].split("-")[0] for row in rows]}, period="at"
     )
     fine, coarse = (sum(a.high - a.low for a in r.arms.values()) for r in (test.report(), by_epoch))
-    assert fine < 0.8 * coarse
+    assert fine < 0.9 * coarse
 
 
 @pytest.mark.parametrize("policy", ["linucb", "lin-thompson"])

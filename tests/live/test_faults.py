@@ -8,8 +8,6 @@ import pytest
 
 from benchmarks import faults
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-
 
 def assert_exact(found):
     assert (found["lost"], found["counted twice"]) == (0, 0)

@@ -24,8 +24,8 @@ class TopTwo(Policy):
 
     >>> bandit = ma.Bandit(["a", "b", "c"], ma.TopTwo())
     >>> bandit.update_many(["a", "b", "c"], [10, 9, 2])
-    >>> bandit.probabilities()
-    {'a': 0.5, 'b': 0.5, 'c': 0.0}
+    >>> [round(chance, 2) for chance in bandit.probabilities().values()]
+    [0.46, 0.54, 0.0]
     """
 
     name = "top-two"

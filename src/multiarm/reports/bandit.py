@@ -17,7 +17,8 @@ MOST_ARMS = 30
 def plot_estimates(bandit: "Bandit") -> Picture:
     values, counts = bandit.values, bandit.counts
     arms = sorted(values, key=lambda arm: -values[arm])[:MOST_ARMS]
-    scores = bandit.scores() if bandit.policy.shape == Shape.INDEX else values
+    has_scores = bandit.policy.shape == Shape.INDEX and not bandit.policy.contextual
+    scores = bandit.scores() if has_scores else values
     estimates, tops = (np.array([each[arm] for arm in arms]) for each in (values, scores))
     figure = Picture((7.5, 1.6 + 0.34 * len(arms)), layout="constrained")
     axes, rows = figure.subplots(), np.arange(len(arms))

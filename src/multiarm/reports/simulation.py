@@ -130,6 +130,8 @@ PANELS: dict[str, Callable[[Axes, Any], None]] = {
 @styled
 def plot_comparison(result: "Comparison", names: Sequence[str]) -> Picture:
     panels = {"sweep": _sweep, **PANELS} if hasattr(result, "tried") else PANELS
+    if result.problem.features:  # an arm has no one true mean
+        panels = {name: panels[name] for name in panels if name not in ("pulls", "estimates")}
     for name in names:
         if name not in panels:
             raise unknown("panel", name, panels)

@@ -84,7 +84,7 @@ class Comparison(Mapping[str, Outcome]):
         """
         problem = self.problem
         means = next(iter(self.values())).means
-        if problem.drift or problem.changes or (means != means[0]).any():
+        if problem.drift or problem.changes or problem.features or (means != means[0]).any():
             return None
         gaps, divergences = means.max() - means[:1], problem.divergences(means[:1], means.max())
         if divergences is None:
@@ -114,14 +114,16 @@ class Comparison(Mapping[str, Outcome]):
 
     def summary(self) -> TextTable:
         """A row for each policy, best first, with 95% intervals."""
-        header = ["policy", "regret", "behind leader", "total reward", "optimal", "ends on best"]
+        header = ["policy", "regret", "behind leader", "total reward", "optimal"]
+        header += ["ends on best"] * self._has_one_best
         header += ["stops", "median stop", "wrong"] * bool(self.plan.looks)
         rows, ranking = [], self.ranking
         for name in ranking:
             outcome = self[name]
             behind = "-" if name == ranking[0] else self.difference(name, ranking[0])
             row = [name, interval(outcome.regret), behind, interval(outcome.total_reward)]
-            row += [f"{outcome.optimal:.1%}", f"{outcome.ends_on_best:.1%}"]
+            row += [f"{outcome.optimal:.1%}"]
+            row += [f"{outcome.ends_on_best:.1%}"] * self._has_one_best
             if stops := self._stops(outcome):
                 median = f"{stops['median_step']:,.0f}" if stops["median_step"] else "-"
                 row += [f"{stops['share']:.1%}", median, f"{stops['wrong']:.1%}"]
@@ -130,6 +132,10 @@ class Comparison(Mapping[str, Outcome]):
         if self.plan.steps < 3 * len(self.problem.arms):
             notes.append("There are under 3 steps for each arm, so most go to trying new arms.")
         return TextTable(header, rows, notes)
+
+    @property
+    def _has_one_best(self) -> bool:
+        return not self.problem.features
 
     def _stops(self, outcome: Outcome) -> dict[str, Any] | None:
         if not self.plan.looks:
@@ -151,7 +157,7 @@ class Comparison(Mapping[str, Outcome]):
                 "behind_leader": self.difference(name, ranking[0]).to_dict(),
                 "total_reward": interval(outcome.total_reward).to_dict(),
                 "optimal": outcome.optimal,
-                "ends_on_best": outcome.ends_on_best,
+                "ends_on_best": outcome.ends_on_best if self._has_one_best else None,
                 "pulls": outcome.pulls.mean(axis=0).tolist(),
                 "stops": self._stops(outcome),
             }

@@ -10,6 +10,7 @@ from multiarm.checks import Arm, whole
 from multiarm.engine.policy import Policy, Shape
 from multiarm.policies.catalogue import as_policy
 from multiarm.simulation.compare import checked_plan
+from multiarm.simulation.contexts import ContextProblem
 from multiarm.simulation.problems import Problem
 from multiarm.simulation.tasks import Task
 from multiarm.text import TextTable, digits
@@ -80,17 +81,21 @@ def trace(
     plan = dataclasses.replace(plan, looks=plan.steps)  # so the ledger holds each reward
     ledger = Task(policy, problem.for_runs(plan.seed, 0, 1), plan, 0, 1, 0.0).play()["ledger"]
     bandit, record = Bandit(problem.arms, policy, plan.seed), []
-    for number, reward in enumerate(ledger[0, :, :, 1].sum(axis=1).tolist(), 1):
+    contexts: Any = [None] * plan.steps
+    if policy.contextual and isinstance(problem, ContextProblem):
+        contexts = problem.episode(plan.seed, 0, plan.steps).contexts
+    rewards = ledger[0, :, :, 1].sum(axis=1).tolist()
+    for number, (context, reward) in enumerate(zip(contexts, rewards, strict=True), 1):
         counts, values = bandit.counts, bandit.values
         bonuses = chances = None
         if policy.shape == Shape.INDEX:
-            scores = bandit.scores().items()
+            scores = bandit.scores(context).items()
             bonuses = [each - values[arm] if math.isfinite(each) else None for arm, each in scores]
         else:
-            chances = list(bandit.probabilities().values())
-        arm = bandit.choose()
+            chances = list(bandit.probabilities(context).values())
+        arm = bandit.choose(context)
         move = "exploit" if counts[arm] and values[arm] == max(values.values()) else "explore"
         known = list(counts.values()), list(values.values()), bonuses, chances
         record.append(Step(number, move, arm, reward, *known))
-        bandit.update(arm, reward)
+        bandit.update(arm, reward, context)
     return Trace(record, bandit)
