@@ -84,7 +84,7 @@ class Comparison(NamedTuple):
 
 def _ratio(top: ArrayLike, bottom: Floats) -> Floats:
     """top / bottom, and 0 where there is nothing to divide by."""
-    return top / np.where(bottom > 0, bottom, np.inf)
+    return np.asarray(top, float) / np.where(bottom > 0, bottom, np.inf)
 
 
 def _spread(weight: Floats, total: Floats, squares: Floats, centre: Floats) -> Floats:

@@ -58,7 +58,7 @@ def run_keys(seed: int, first: int, count: int) -> np.ndarray:
 @inlined
 def uniform(key: Key) -> float:
     """A number strictly between 0 and 1."""
-    return (int32(key) + (2.0**31 + 0.5)) * 2.0**-32  # type: ignore[return-value]
+    return (int32(key) + (2.0**31 + 0.5)) * 2.0**-32
 
 
 @inlined

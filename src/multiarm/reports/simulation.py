@@ -81,7 +81,7 @@ def _pulls(axes: Axes, result: "Comparison") -> None:
         pulls = np.add.reduceat(np.take_along_axis(outcome.pulls, order, 1).mean(axis=0), starts)
         axes.bar(starts - 0.4 + (place + 0.5) * width, pulls, width, color=style["color"])
     crowded = len(names) * max(map(len, names)) > 50
-    axes.set_xticks(starts, names, **{"rotation": 30, "ha": "right"} if crowded else {})
+    axes.set_xticks(starts, names, rotation=30 * crowded, ha="right" if crowded else "center")
     axes.set_title("Mean pulls by arm, best arm first")
     axes.grid(axis="x", visible=False)
 
@@ -98,7 +98,8 @@ def _estimates(axes: Axes, result: "Comparison") -> None:
         if not seen.any():
             continue
         x = truth[seen] + (place - (len(shown) - 1) / 2) * np.ptp(truth) * 0.04 / len(shown)
-        axes.vlines(x, *truth[seen] + np.nanquantile(misses, [0.1, 0.9], 0), style["color"], lw=1)
+        low, high = truth[seen] + np.nanquantile(misses, [0.1, 0.9], 0)
+        axes.vlines(x, low, high, color=style["color"], linewidth=1)
         axes.plot(x, truth[seen] + np.nanmean(misses, 0), "o", markersize=4, color=style["color"])
     axes.plot(truth[[0, -1]], truth[[0, -1]], ":", color="#555555")
     axes.set(title="Estimates against the truth (80% of runs)", xlabel="true mean")
