@@ -10,6 +10,7 @@ import psycopg
 import pytest
 
 import multiarm as ma
+from multiarm.cli.live import _store as open_from_command
 from multiarm.live.database import VERSION
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -155,3 +156,37 @@ def test_32_processes_open_one_new_database_together(address, reopen, clock, tmp
     arms = reopen()["t"].report().arms.values()
     assert sum(arm.count for arm in arms) == 97
     assert sum(arm.count * arm.mean for arm in arms if arm.count) == pytest.approx(96)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no permission bits")
+def test_new_files_are_private_and_a_shared_database_stays_shared(local, tmp_path):
+    test = local.create("t", ["a", "b"])
+    test.decide(unit="ann@example.com")
+    test.export(tmp_path / "log.csv")
+    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
+    assert modes == dict.fromkeys(["local.db", "local.db-wal", "local.db-shm", "log.csv"], 0o600)
+    (tmp_path / "local.db").chmod(0o660)
+    ma.connect(tmp_path / "local.db").close()
+    assert (tmp_path / "local.db").stat().st_mode & 0o777 == 0o660
+    with pytest.raises(ValueError, match="no folder"):
+        test.export(tmp_path / "absent" / "log.csv")
+
+
+@pytest.mark.parametrize(
+    "mistyped",
+    [
+        "host=localhost dbname=shop password=hunter2",
+        "postgresql:/ann:hunter2@localhost/shop",
+        "ann:hunter2@localhost/shop",
+        "postgresql://ann:x@hunter2@localhost/shop",
+        "postgresql://ann:x/hunter2@localhost/shop",
+        "postgresql://ann:hunter2/shop",
+    ],
+)
+def test_a_mistyped_address_keeps_its_password(mistyped, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for connect in (ma.connect, open_from_command):
+        with pytest.raises(ValueError, match="Write postgresql://") as refusal:
+            connect(mistyped)
+        assert "hunter2" not in str(refusal.value)
+    assert not list(tmp_path.iterdir())

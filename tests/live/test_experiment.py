@@ -424,3 +424,14 @@ def test_bad_requests_are_refused(local, tmp_path):
     with pytest.raises(ma.InputError, match=r"\.csv"):
         test.export(tmp_path / "local.db")
     assert test.to_dict()["decisions"] == 0
+
+
+def test_arms_that_everyone_got_in_turn_are_not_compared(local, clock, tmp_path):
+    test = local.create("turns", ["a", "b"], window=1)
+    for arm, clicks in (("a", 100), ("b", 300)):
+        test.pause(arm)
+        test.reward_many([each.id for each in test.decide_many(1000)][:clicks], [1] * clicks)
+    clock.now += 2
+    for report in (test.report(), ma.analyze(test.export(tmp_path / "log.csv"))):
+        assert report.winner is None
+        assert "never ran side by side" in report.verdict

@@ -84,7 +84,7 @@ def test_bad_input_gets_a_4xx_with_its_cause(http):
         (f"{T}/rewards", '{"id": "x", "reward": NaN}', 422, "finite"),
         (f"{T}/rewards", '{"id": "x", "reward": "1"}', 422, "reward: Input should be a valid"),
         (f"{T}/rewards", '{"id": "x", "reward": 1}', 404, "no decision with the id 'x'"),
-        (f"{T}t/decisions", "{}", 404, "Did you mean 't'"),
+        (f"{T}t/decisions", "{}", 404, "no such experiment"),
         (f"{T}/arms", '{"arm": "\\ud800"}', 422, "arm"),
         ("/v1/experiments", '{"name": "t", "arms": [1, 2]}', 409, "already exists"),
         ("/v1/experiments", '{"name": "u", "arms": [1], "policy": "ucb1:c=\'"}', 422, "parameters"),
@@ -196,7 +196,7 @@ def test_the_client_retries_without_deciding_twice(url, local, monkeypatch):
     with pytest.raises(Refused, match="nope") as refusal:
         client.reward("t", "nope", 1)
     assert (refusal.value.status, refusal.value.kind) == (404, "unknown_decision")
-    with pytest.raises(Refused, match="Unknown experiment"):  # a mistake, and no outage
+    with pytest.raises(Refused, match="no such experiment"):  # a mistake, and no outage
         client.decide("other", fallback="a")
 
 
@@ -212,3 +212,13 @@ def test_the_client_falls_back_when_the_service_hangs(monkeypatch):
 
 def test_the_client_needs_only_the_standard_library():
     subprocess.run([sys.executable, "-I", "-S", ma.client.__file__], check=True)
+
+
+def test_a_client_token_cannot_learn_the_names_of_other_experiments(local, url):
+    local.create("secret-launch", ["a", "b"])
+    client = ma.Client(url, local.tokens.create("website"))
+    with pytest.raises(ValueError, match="no such experiment") as refusal:
+        client.decide("secret")
+    client.close()
+    assert refusal.value.status == 404
+    assert "launch" not in str(refusal.value)

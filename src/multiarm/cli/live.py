@@ -32,7 +32,9 @@ def _text(help: str, *names: str) -> Any:
 
 
 def _store(db: str, *, create: bool = False) -> "ma.Store":
-    if not create and "://" not in db and not Path(db).expanduser().exists():
+    from multiarm.live.engines import checked_path
+
+    if not create and "://" not in db and not Path(checked_path(db)).expanduser().exists():
         raise InputError(
             f"There is no database at {show(db)}. Give --db, or start one with "
             "`multiarm experiment create`."

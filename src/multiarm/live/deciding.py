@@ -12,7 +12,7 @@ from multiarm.live.ledger import Stored, made_ids
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner
 
-HELD = "held"  # the stratum of traffic that all got one arm
+HELD = "held"  # starts the stratum of traffic that all got one arm
 
 
 class Decision(NamedTuple):
@@ -68,7 +68,7 @@ class Desk:
             for earlier in self._by_unit[unit]:
                 # What a unit got during a pause was not drawn, so it does not outlast the pause.
                 if earlier.arm in eligible and (
-                    earlier.stratum != HELD or settings.held is not None
+                    not earlier.stratum.startswith(HELD) or settings.held is not None
                 ):
                     if id is not None:  # the caller may well send the reward under its own id
                         self._alias(id, earlier)

@@ -1,8 +1,11 @@
 """Where SQLite and PostgreSQL differ."""
 
+import contextlib
 import functools
 import os
+import re
 import sqlite3
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -11,6 +14,8 @@ from multiarm.checks import InputError, extra, show
 from multiarm.live.database import Database
 
 LOCK_SECONDS = 30
+_NO_PATH = re.compile(r"^postgres(ql)?:|(^|\s)(host|dbname|password)\s*=|^[^/\\]{2,}:[^\\]*@", re.I)
+_creating = threading.Lock()  # closing a file drops the locks that other threads have on it
 
 
 class Sqlite(Database):
@@ -32,6 +37,9 @@ class Sqlite(Database):
             )
         if self.path.exists() and self.path.stat().st_size == 1:  # SQLite would take it for empty
             raise _not_sqlite(self.label)
+        # It will hold users' ids. SQLite gives its log the same mode, and reports any failure.
+        with _creating, contextlib.suppress(OSError):
+            self.path.resolve().touch(0o600, exist_ok=False)
 
     def connect(self) -> Any:
         connection = sqlite3.connect(
@@ -81,10 +89,11 @@ class Postgres(Database):
         try:
             given = self._driver.conninfo.conninfo_to_dict(url)
         except self.failure:
-            raise InputError(
-                "Cannot read the PostgreSQL address. Write postgresql://user:password@host/name, "
-                "with special characters percent-encoded."
-            ) from None
+            raise _bad_address() from None
+        # A bare @ or / in a password spills it into the parts that messages name.
+        spilled = "@" in given.get("host", "")[1:] + given.get("dbname", "")
+        if spilled or given.get("port", "").strip("0123456789,"):
+            raise _bad_address()
         self._options = {"connect_timeout": 5, "tcp_user_timeout": 30_000, **given}
         self._options |= {"keepalives_idle": given.get("keepalives_idle", 10)}
         self.label = f"the PostgreSQL database {show(given.get('dbname', ''))}"
@@ -105,6 +114,20 @@ class Postgres(Database):
         return _with_percent_marks(sql)
 
 
+def _bad_address() -> InputError:
+    return InputError(
+        "Cannot read the PostgreSQL address. Write postgresql://user:password@host/name, "
+        "with special characters percent-encoded."
+    )
+
+
+def checked_path(text: str) -> str:
+    """A mistyped address must not become a file's name or a message, password and all."""
+    if _NO_PATH.search(text):
+        raise _bad_address()
+    return text
+
+
 def _not_sqlite(label: str) -> InputError:
     return InputError(
         f"{label} is not a multiarm database, nor any SQLite file. "
@@ -123,7 +146,7 @@ def open_database(address: str | os.PathLike[str]) -> Database:
     text = os.fspath(address)
     scheme, is_url, rest = text.partition("://")
     if not is_url or (scheme == "sqlite" and rest.startswith("/")):
-        database: Database = Sqlite(rest[1:] if is_url else text)
+        database: Database = Sqlite(rest[1:] if is_url else checked_path(text))
     elif scheme.partition("+")[0] in ("postgres", "postgresql"):
         database = Postgres(f"postgresql://{rest}")
     else:

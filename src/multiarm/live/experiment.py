@@ -107,11 +107,14 @@ class Experiment:
 
     def export(self, path: str | os.PathLike[str]) -> Path:
         """Write every decision to a CSV file, which `analyze`, `evaluate` and `replay` read."""
-        path = Path(path)
+        path = Path(path).expanduser()
         if path.suffix.lower() != ".csv":
             raise InputError(f"Cannot export to {show(path.name)}. End the name in .csv.")
+        if not path.parent.is_dir():
+            raise InputError(f"There is no folder {show(str(path.parent))}. Make it first.")
         partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.part")
         try:
+            partial.touch(0o600)  # it holds users' ids and contexts
             with partial.open("w", encoding="utf-8", newline="") as file:
                 file.writelines(self.export_chunks())
             partial.replace(path)

@@ -81,7 +81,7 @@ class Learner:
         for arm, context, learned, stratum in decisions:
             self._learn(lessons[self.learned - first : learned - first])
             self.bandit.note_choice(ledger.settings.arms[arm], context and json.loads(context))
-            if stratum != HELD:
+            if not stratum.startswith(HELD):
                 self._strata.note(stratum)
             self.decided += 1
         self._learn(lessons[self.learned - first :])
@@ -129,7 +129,7 @@ class Learner:
             self.bandit.note_choice(settings.arms[arm], given)
             # Favourites would split the visitors by context, and the verdict is on all of them.
             arms, probabilities, favourites = [arm], [probability], [0]
-        strata = dict.fromkeys(favourites, HELD)
+        strata = dict.fromkeys(favourites, f"{HELD}-{eligible[0]}")
         if settings.held is None:
             for each in strata:
                 strata[each] = self._strata.choose(settings, self.decided, eligible, each)

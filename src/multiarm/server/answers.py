@@ -44,6 +44,8 @@ async def on_error(_: Any, error: Exception) -> Response:
         faults = dict.fromkeys(map(_fault, error.errors()[:4]))
         return problem(422, "invalid", f"{'. '.join(faults)}. See /openapi.json.")
     status, kind = next(each for known, each in KINDS.items() if isinstance(error, known))
+    if kind == "not_found":  # its message lists the others, which a client token may not see
+        return problem(status, kind, "There is no such experiment. Check the name, or create it.")
     return problem(status, kind, str(error), {"Retry-After": "1"} if status == 503 else None)
 
 
