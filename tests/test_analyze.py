@@ -244,3 +244,53 @@ def test_upworthy_means_are_the_files(data):
     for row in rows:
         mean = reports[row["test"]].arms[row["headline"]].mean
         assert mean == int(row["clicks"]) / int(row["impressions"])
+
+
+@pytest.mark.parametrize("arms", ["ab", "abc"])
+def test_choices_that_were_all_certain_prove_nothing(arms, tmp_path):
+    rates = np.repeat([0.1] * (len(arms) - 1) + [0.3], 1000)
+    log = {
+        "arm": np.repeat(list(arms), 1000),
+        "reward": np.random.default_rng(0).binomial(1, rates),
+        "probability": np.ones(len(rates)),
+    }
+    assert ma.analyze(log, probability=False).winner == arms[-1]
+    for table in (log, write(tmp_path / "log.csv", log)):
+        report = ma.analyze(table)
+        assert report.winner is None
+        assert "never ran side by side" in report.verdict
+
+
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_trials_that_may_be_thousands_are_not_read_as_units(delimiter, tmp_path):
+    path = tmp_path / "counts.txt"
+    path.write_text("arm,reward,n\na,3,900\nb,9,10.000\n".replace(",", delimiter))
+    with pytest.raises(ValueError, match=r"Row 3 .* ambiguous"):
+        ma.analyze(path, trials="n")
+    assert ma.analyze(path, trials="n", decimal=",").arms["b"].count == 10_000
+    assert ma.analyze(path, trials="n", decimal=".").arms["b"].count == 10
+    path.write_text("arm,reward,n\na,3,1900.000\nb,9,10.000\n".replace(",", delimiter))
+    assert ma.analyze(path, trials="n").arms["b"].count == 10
+
+
+@pytest.mark.parametrize("name", ["All variants", "Gesamtergebnis", "Total général", "Итого"])
+def test_a_totals_row_by_another_name_is_no_arm(name):
+    table = [10, 20, 30], [100, 100, 200], ["a", "b", name]
+    with pytest.raises(ValueError, match="totals row"):
+        counts(*table)
+    assert list(counts(*table, totals="skip").arms) == ["a", "b"]
+
+
+def test_a_grouped_frame_with_integer_arms():
+    import pandas as pd
+
+    events = pd.DataFrame({"arm": [1, 1, 2], "reward": [0, 1, 1], "n": 1})
+    report = ma.analyze(events.groupby("arm").sum(), trials="n")
+    assert report.arms.get(1).mean == 0.5
+    assert report.arms.get(3) is None
+
+
+def test_a_column_named_zero_is_not_taken_for_none():
+    table = {0: ["x", "y"], "arm": ["a", "b"], "reward": [0, 1]}
+    assert "never ran side by side" in ma.analyze(table, period=0).verdict
+    assert list(ma.analyze(table, by=0)) == ["x", "y"]

@@ -102,4 +102,4 @@ def analyze(
             among=among,
             left_out=tally.left_out,
         )
-    return reports if by else reports[""]
+    return reports[""] if by in (None, "") else reports

@@ -11,6 +11,7 @@ from multiarm.checks import InputError, reward_bounds
 from multiarm.numerics.evidence import LEAST_PROBABILITY
 from multiarm.numerics.sequences import Floats
 from multiarm.tables import Table, TableSource, unescape_cell
+from multiarm.tables.memory import with_index
 
 EXPORT_COLUMNS = ("arm", "probability", "reward", "status")
 WHY_LEFT_OUT = {
@@ -51,7 +52,7 @@ class Log:
         bounds: tuple[float, float] | None,
         reading: dict[str, Any],
     ) -> None:
-        self.table = Table(table, **reading)
+        self.table = Table(table := with_index(table), **reading)
         self.in_memory = not isinstance(table, str | os.PathLike | Table)
         self.is_export = all(column in self.table for column in EXPORT_COLUMNS)
         if self.is_export and "id" in self.table:  # its arms may well be "a", "A" and "total"

@@ -36,6 +36,9 @@ class ByName(dict[Arm, Value]):
                 return value
         raise KeyError(name)
 
+    def get(self, name: Any, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
     def __contains__(self, name: object) -> bool:
         return super().__contains__(name) or any(str(key) == str(name) for key in self)
 
@@ -175,7 +178,7 @@ def report_from_sums(
     leader = arms[int(found.leader)] if able.any() else None
     more = _more_rows(found, count.sum())
     counted = {status: int((left_out or {}).get(status, 0)) for status in WHY_LEFT_OUT}
-    said = [*left_out_notes(counted), _assumption(bool(weighted), strata), *_absences(arms, sums)]
+    said = [*left_out_notes(counted), _assumption(sums, weighted, strata), *_absences(arms, sums)]
     if binary and not bounds:
         said.append("Rewards are taken to be 0 or 1; give bounds if a larger one is possible.")
     elif not bounds:
@@ -254,7 +257,9 @@ def _verdict(
     )
 
 
-def _assumption(weighted: bool, strata: int) -> str:
+def _assumption(sums: Floats, weighted: bool | np.bool_, strata: int) -> str:
+    if strata > 1 and (sums[..., 0] > 0).sum(1).max() == 1:
+        return "Not adjusted for drift: no two arms had a chance at the same traffic."
     if weighted:
         within = f", comparing arms within {strata:,} stretches of traffic" if strata > 1 else ""
         return f"Adjusted for drift by the logged probabilities{within}. They are taken as true."

@@ -29,7 +29,12 @@ class Tally:
 
 def tallies(log: Log, trials: str | None, period: str | None, by: str | None) -> dict[str, Tally]:
     """A tally for each value of the column `by`, or else one under the name ""."""
+    period, by = (
+        None if each in (None, "") else log.table.find(str(each)) for each in (period, by)
+    )
     periods = [period] if period else []
+    if trials:
+        log.table.check_counts(trials)
     if log.is_export and log.probability and "stratum" in log.table:
         periods.append("stratum")
 
@@ -37,7 +42,7 @@ def tallies(log: Log, trials: str | None, period: str | None, by: str | None) ->
 
     def scan(split: Split, arms: int = 0) -> dict[str, Tally | None]:
         groups = _groups(log, adder.cells(split, arms), by)
-        return {name: _tally(names, part, split, bool(trials)) for name, names, part in groups}
+        return {name: _tally(log, names, part, split, bool(trials)) for name, names, part in groups}
 
     found: dict[str, Tally | None] = {}
     if periods or not log.probability:
@@ -72,11 +77,14 @@ def _groups(log: Log, cells: Cells, by: str | None) -> Iterator[tuple[str, list[
         yield group, [arms[k] for k in present], part
 
 
-def _tally(arms: list[str], cells: Cells, split: Split, counts: bool) -> Tally | None:
+def _tally(log: Log, arms: list[str], cells: Cells, split: Split, counts: bool) -> Tally | None:
     """None where strata by odds do not serve, and the order of the rows might."""
     why = cells["why"]
     left_out = {name: int(cells["lines"][why == i].sum()) for i, name in enumerate(WHY_LEFT_OUT, 1)}
     cells = {name: column[why == 0] for name, column in cells.items()}
+    if log.probability and (cells["sums"][:, 3] == cells["sums"][:, 0]).all():
+        # Every choice was certain, so no two arms had a chance at the same traffic.
+        cells["stratum"], split = cells["arm"], "periods"
     labels, stratum = np.unique(cells["stratum"], return_inverse=True)
     if len(labels) * len(arms) > MAX_CELLS:
         raise InputError(

@@ -73,6 +73,12 @@ def is_number(text: str) -> bool:
     return bool(marks(text))
 
 
+def doubtful_count(sample: Iterable[str]) -> str | None:
+    """A count such as 10.000, unless another cell shows that the point is a decimal one."""
+    dotted = [text.strip(PADDING) for text in sample if "." in text]
+    return dotted[0] if dotted and all(re.fullmatch(_AMBIGUOUS, text) for text in dotted) else None
+
+
 def first_reading(readings: list[str]) -> str:
     """SQL for the first that is not NULL. With `coalesce`, DuckDB would compute parts of all."""
     tries = "".join(f"WHEN {each} IS NOT NULL THEN {each} " for each in readings[:-1])

@@ -102,6 +102,13 @@ def _numeric(cells: Any) -> np.ndarray | None:
     return array if array.dtype.kind in "biuf" else None
 
 
+def with_index(source: Any) -> Any:
+    """A pandas frame with its named index as columns, since `groupby` leaves its keys there."""
+    levels = source.index.names if hasattr(source, "iloc") and hasattr(source, "columns") else []
+    named = [name for name in levels if name is not None and name not in source.columns]
+    return source.reset_index(named) if named else source
+
+
 def columns_of(source: Any) -> list[tuple[str, Any]]:
     """The named columns of a dict or a data frame, whose library need not be imported."""
     if hasattr(source, "collect_schema") and hasattr(source, "collect"):  # lazy Polars

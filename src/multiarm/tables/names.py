@@ -6,7 +6,11 @@ from collections.abc import Iterable
 
 from multiarm.tables.cells import PADDING
 
-TOTALS = r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|overall)( ?\(.*\))? ?:?"
+TOTALS = (
+    r"(?i)((grand |sub-?)?totals?|sum|overall|all (arms|variants|variations|versions|groups)"
+    r"|summe|gesamt(ergebnis|summe)?|total (général|general|geral)|totale|totaal|итого|合計|总计)"
+    r"( ?\(.*\))? ?:?"
+)
 TOTALS_REMEDY = (
     'Delete it, or say totals="skip" to leave it out or totals="keep" if it is data (--totals).'
 )

@@ -75,6 +75,16 @@ class Table(Rows):
                 return values
         return self._select([self.number_sql(column, low, high)])[0]
 
+    def check_counts(self, column: str) -> None:
+        """Refuse 10.000 in a column of whole numbers, where it is more likely thousands than 10."""
+        source = self._source
+        if isinstance(source, delimited.Delimited) and source.decimal is None:
+            sample = source.sample(self._place(column))
+            commas = any("," in text for text in sample)  # which settle the mark, or are refused
+            if not commas and (text := cells.doubtful_count(sample)):
+                fault = cells.number_fault(text, None, 0, math.inf)
+                self.refuse(column, f"{self.text_sql(column)} = {cells.literal(text)}", fault)
+
     def texts(self, column: str) -> list[str]:
         """The column as trimmed text; an empty cell is ""."""
         texts, codes = self._texts(column)
