@@ -259,9 +259,8 @@ def test_rows_that_are_left_out_are_not_checked(save):
     columns = {"status": ["ok", "Pending", "ok", "ok"], "reward": [1, None, 2, 3]}
     for source in (columns, save("status,reward\nok,1\nPending,\nok,2\nok,3\n")):
         table = Table(source)
-        settled = table.without("status", ["pending"])
-        chunks = settled.chunks([settled.number_sql("reward")], size=2)
-        assert [chunk.tolist() for (chunk,) in chunks] == [[1, 2], [3]]
+        settled = table.where("NOT " + table.among_sql("status", ["pending"]))
+        assert settled.numbers("reward").tolist() == [1, 2, 3]
         reward = table.number_sql("reward", when=table.among_sql("status", ["ok"]))
         assert table.query(f"SELECT sum({reward}) AS total FROM rows")["total"] == [6]
         with pytest.raises(InputError, match="is '3'"):
@@ -332,7 +331,8 @@ from multiarm.tables import Table
 for source in sys.argv[1], {"arm": ["a", "b", "a"], "reward": [0.5, "1,234.25", "no"]}:
     table = Table(source)
     assert table.labels("arm")[1].tolist() == [0, 1, 0]
-    (arms, rewards), = table.chunks([table.label_sql("arm"), table.number_sql("reward")])
+    arm, reward = table.label_sql("arm"), table.number_sql("reward")
+    arms, rewards = table.query(f"SELECT {arm} AS a, {reward} AS r FROM rows").values()
     assert len(arms) == 3 and rewards.sum() == 1234.75
 """
     subprocess.run([sys.executable, "-c", script, save(CLEAN)], check=True)

@@ -40,10 +40,7 @@ class Database:
         ).fetchall()
         return connection
 
-    def fetch(self, scan: str, sql: str, where: str = "true", into: str = "") -> dict[str, Any]:
+    def fetch(self, scan: str, sql: str, where: str = "true") -> dict[str, Any]:
         """Run a query in which `rows` stands for the rows of `scan` that meet a condition."""
         rows = f"WITH rows AS NOT MATERIALIZED (FROM {scan} WHERE {where})"
-        return self.connection.execute(f"{into} {rows} FROM ({sql})").fetchnumpy()
-
-    def rows(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql).fetchall()
+        return self.connection.execute(f"{rows} FROM ({sql})").fetchnumpy()

@@ -80,19 +80,19 @@ class File:
         first = f"SELECT c{column} AS cell FROM rows LIMIT {SAMPLE_ROWS}"
         return self.fetch(f"FROM ({first}) WHERE cell IS NOT NULL")["cell"]
 
-    def fetch(self, sql: str, where: str = "true", into: str = "") -> dict[str, Any]:
+    def fetch(self, sql: str, where: str = "true") -> dict[str, Any]:
         """Run a query over `rows`."""
         import duckdb
 
         try:
-            return self.database.fetch(self.scan, sql, where, into)
+            return self.database.fetch(self.scan, sql, where)
         except (duckdb.BinderException, duckdb.ParserException, duckdb.OutOfMemoryException):
             raise  # no fault of the file
         except duckdb.Error as error:
             if FAULT in str(error):
                 raise
             self.recover(error)
-            return self.fetch(sql, where, into)
+            return self.fetch(sql, where)
 
     def recover(self, error: Exception) -> None:
         cause = str(error).splitlines()[0][:300]

@@ -70,11 +70,11 @@ class Memory:
             self._for_sql[f"n{column}"] = np.ascontiguousarray(self.numbers(column))
         return [f"n{column}"]
 
-    def fetch(self, sql: str, where: str = "true", into: str = "") -> dict[str, Any]:
+    def fetch(self, sql: str, where: str = "true") -> dict[str, Any]:
         """Run a query over `rows`, which holds the columns that expressions were built for."""
         columns = self._for_sql or {"nothing": np.zeros(self.length, np.int8)}
         self.database.connection.register("in_memory", dict(columns))
-        return self.database.fetch("in_memory", sql, where, into)
+        return self.database.fetch("in_memory", sql, where)
 
     def row_number(self, index: int) -> int:
         return self._row_numbers[index]

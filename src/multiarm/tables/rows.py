@@ -3,8 +3,7 @@
 import copy
 import math
 import re
-import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NoReturn, Self
 
 import numpy as np
@@ -26,8 +25,8 @@ _NO_NAME = "but every row needs a name there. Fill it in, or delete the row."
 class Rows:
     """The streaming half of `Table`.
 
-    Build expressions with `number_sql`, `text_sql` and `label_sql`, and run them with `query` or
-    `chunks`. A bad cell stops the query, and only then is its row looked for.
+    Build expressions with `number_sql`, `text_sql` and `label_sql`, and run them with `query`.
+    A bad cell stops the query, and only then is its row looked for.
     """
 
     def __init__(self, source: File | Memory, case: str | None, totals: str | None) -> None:
@@ -46,10 +45,6 @@ class Rows:
     def find(self, column: str) -> str:
         """The column's name as it is written, whatever its case and padding."""
         return self.columns[self._index(column)]
-
-    def without(self, column: str, values: Iterable[str]) -> Self:
-        """This table less the rows that hold one of these texts, in any case, in the column."""
-        return self.where(f"NOT {self.among_sql(column, values)}")
 
     def where(self, condition: str) -> Self:
         """The rows that meet an SQL condition. The cells of the others are never checked."""
@@ -115,21 +110,6 @@ class Rows:
             self.refuse(column, f"{self.text_sql(column)} = {literal(name)}", fault)
         return ordered
 
-    def query(self, sql: str) -> dict[str, np.ndarray]:
-        """Run a SELECT over `rows`, in one pass. A result column with NULLs is a masked array."""
-        return self._fetch(sql)
-
-    def chunks(self, expressions: Sequence[str], size: int = 1 << 20) -> Iterator[list[np.ndarray]]:
-        """One array for each expression, `size` rows at a time in file order, in bounded memory."""
-        name, database = f"chunks_{uuid.uuid4().hex}", self._source.database
-        self._fetch(_selection(expressions), into=f"CREATE TABLE {name} AS")
-        try:
-            for start in range(0, database.rows(f"SELECT count(*) FROM {name}")[0][0], size):
-                part = f"FROM {name} WHERE rowid >= {start} AND rowid < {start + size}"
-                yield list(database.connection.execute(part).fetchnumpy().values())
-        finally:
-            database.rows(f"DROP TABLE {name}")
-
     def refuse(self, column: str, condition: str, fault: Fault) -> NoReturn:
         """Raise "Row 7 of 'f.csv': 'clicks' is '9', <fault>" for the first row that meets SQL."""
         source, name = self._source, show(self.find(column))
@@ -158,15 +138,16 @@ class Rows:
         return f"regexp_full_match(coalesce({first}, ''), '{TOTALS}')"
 
     def _stop(self, column: str, condition: str, fault: Fault) -> str:
-        """SQL that ends the query, and tells `_fetch` what to look for."""
+        """SQL that ends the query, and tells `query` what to look for."""
         self._faults.append((column, condition, fault))
         return f"error('{FAULT}{len(self._faults) - 1}')"
 
-    def _fetch(self, sql: str, into: str = "") -> dict[str, np.ndarray]:
+    def query(self, sql: str) -> dict[str, np.ndarray]:
+        """Run a SELECT over `rows`, in one pass. A result column with NULLs is a masked array."""
         import duckdb
 
         try:
-            return self._source.fetch(sql, self._where, into)
+            return self._source.fetch(sql, self._where)
         except duckdb.InvalidInputException as error:
             if fault := re.search(rf"{FAULT}(\d+)", str(error)):
                 self.refuse(*self._faults[int(fault[1])])
