@@ -8,7 +8,7 @@ from multiarm.numerics.records import Record
 from multiarm.policies.common import average
 
 # Fitted by simulation; docs/auto.md says what each one trades.
-PACE, PACE_TO_HORIZON = 2.4, 1.2  # of the steps so far, or of the steps left
+PACE, PACE_TO_HORIZON = 4.0, 2.0  # of the steps so far, or of the steps left
 RESTRAINT = 6.5  # holds the confidence level down while steps are few for each try
 LEAN = 2 / 3  # how far from the mean towards the bound the variance is read
 TRUST = 1.5  # scales the prior's weight
