@@ -152,6 +152,8 @@ def test_arms_from_counts():
     assert (problem.arms, problem.means.ravel().tolist()) == (["a", "b"], [0.1, 0.25])
     with pytest.raises(ValueError, match=r"Row 2.*cannot exceed"):
         ma.Bernoulli.from_counts(table | {"won": [1, 21, 3]}, trials="n", reward="won")
+    with pytest.raises(ValueError, match=r"Row 3.*not a rate"):
+        ma.Bernoulli.from_counts(table | {"won": [1, 2, 0.3]}, trials="n", reward="won")
 
 
 def test_the_ads_table(data):

@@ -126,6 +126,11 @@ class Bernoulli(Problem):
         table = Table(table)
         names, codes = table.labels(arm)
         tried, won = table.numbers(trials, 0), table.numbers(reward, 0)
+        if not names:
+            raise InputError("The table has no rows, but each arm needs one. Add them.")
+        if (won % 1).any():
+            partial = f"{table.number_sql(reward)} % 1 > 0"
+            table.refuse(reward, partial, "but successes are whole. Give their count, not a rate.")
         if (won > tried).any():
             excess = f"{table.number_sql(reward)} > {table.number_sql(trials)}"
             table.refuse(reward, excess, f"but it cannot exceed {show(trials)}. Correct the row.")
