@@ -6,6 +6,7 @@ others of its row.
 
 import subprocess
 import sys
+import tempfile
 import time
 
 import numpy as np
@@ -107,10 +108,19 @@ def live():
 
 def start_up():
     def python(code):
-        return lambda: subprocess.run([sys.executable, "-c", code], check=True)
+        return lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True)
 
     ours, numpy = seconds(python("import multiarm"), python("import numpy"))
-    return f"import multiarm takes {ours / numpy:.2f}× the time of import numpy."
+    with tempfile.TemporaryDirectory() as folder:
+        demo = python(
+            f"import os, sys; os.chdir({folder!r}); os.environ['NUMBA_CACHE_DIR'] = {folder!r}\n"
+            "from multiarm.cli.app import app; app(['demo'])"
+        )
+        (first,), (later, numba) = seconds(demo, tries=1), seconds(demo, python("import numba"))
+    return (
+        f"import multiarm takes {ours / numpy:.2f}× the time of import numpy. The first demo takes "
+        f"{first / numba:.1f}× that of import numba ({numba:.2f} s), later ones {later / numba:.1f}×."
+    )
 
 
 def memory():

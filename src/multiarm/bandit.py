@@ -60,14 +60,14 @@ class Bandit:
         self._choose, self._learn = drivers.single_steps()
         self._name_arms(names)
 
-    def choose(self, context: Context = None, *, among: Iterable[Arm] | None = None) -> Arm:
+    def choose(self, context: Context = None, among: Iterable[Arm] | None = None) -> Arm:
         """The arm to play next, from `among` where that is given."""
         if among is not None:
             with self._limited_to(among):
                 return self.choose(context)
         try:  # `with` would cost more than the kernel does
             self._lock.acquire()
-            if context is not None or self._contexts:
+            if context is not None or self._contexts is not None:
                 self._put(context, CHOOSE)
             index = self._choose(self._address)
             if index < 0:
@@ -105,7 +105,7 @@ class Bandit:
         """Learn a reward: for any arm, at any time, in any order."""
         if type(reward) not in _PLAIN or not self._low <= reward <= self._high:
             reward = checked_rewards([reward], self.policy)[0]
-        if context is not None or self._contexts:
+        if context is not None or self._contexts is not None:
             with self._lock:
                 index = self._find(arm)
                 self._put(context, LEARN)

@@ -51,7 +51,7 @@ def callback(template: Callable[[int, int], int], owner: type, **names: object) 
     `owner` is the class whose functions are among the replacements.
     """
     decorator = functools.partial(numba.cfunc, "int64(int64, int64)")
-    return _compiled(decorator, template, [owner], names, error_model="numpy")
+    return _compiled(decorator, template, [owner], names, error_model="numpy", forceinline=True)
 
 
 def _compiled(

@@ -50,11 +50,12 @@ class Plan:
         """Runs in a task. It ignores the workers, so that sums add up in one order."""
         if self.alone:
             return 1
-        worthwhile = 10_000_000 // (self.steps * (arms + 10) * (1 if lanes > 1 else 4))
-        size = max(worthwhile, self.runs // 256)
+        work = self.runs * self.steps * (arms + 10) * (1 if lanes > 1 else 4)
+        tasks = 2 ** min(max((work // 30_000_000).bit_length(), 1), 8)  # of some milliseconds each
+        size = self.runs // tasks
         if self.looks:
             size = min(size, 200_000 // (self.looks * arms))
-        return (size // lanes + 1) * lanes
+        return max(-(-size // lanes), 1) * lanes
 
 
 class Played(NamedTuple):
