@@ -130,7 +130,8 @@ def decide_anonymous(learner: "Learner", count: int, among: Iterable[Arm] | None
             "learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
             zip(numbers, ids, arms, probabilities, strata, *shared, strict=False),
         )
-        decisions += map(Decision, ids, map(settings.arms.__getitem__, arms), probabilities)
+        made = zip(ids, map(settings.arms.__getitem__, arms), probabilities, strict=True)
+        decisions += map(tuple.__new__, repeat(Decision), made)  # skips a Python call for each
         head.decided += len(arms)
     return decisions
 
