@@ -119,7 +119,8 @@ def start_up():
         (first,), (later, numba) = seconds(demo, tries=1), seconds(demo, python("import numba"))
     return (
         f"import multiarm takes {ours / numpy:.2f}× the time of import numpy. The first demo takes "
-        f"{first / numba:.1f}× that of import numba ({numba:.2f} s), later ones {later / numba:.1f}×."
+        f"{first / numba:.1f}× that of import numba ({numba:.2f} s),"
+        f" and later ones {later / numba:.1f}×."
     )
 
 
