@@ -10,6 +10,7 @@ from multiarm.engine.drivers import FRAME, score
 from multiarm.engine.policy import Shape
 from multiarm.engine.state import State, nan_score
 from multiarm.numerics.compiler import inlined, quick_kernel
+from multiarm.numerics.quadrature import chance_of_best
 from multiarm.numerics.records import block_at
 from multiarm.numerics.vector import tie_bar
 
@@ -47,8 +48,6 @@ def weigh_beliefs(state: State, work: np.ndarray) -> None:
 
 @functools.lru_cache(16)
 def _chances_of_best(family: Any, beliefs: bytes) -> np.ndarray:
-    from multiarm.numerics.quadrature import chance_of_best  # SciPy is slow to load
-
     return chance_of_best(family, *np.frombuffer(beliefs).reshape(2, -1))
 
 

@@ -1,75 +1,80 @@
-"""Each of several independent random variables' chance of being the greatest."""
+"""Each of several independent random variables' chance of being the greatest.
 
+The greatest lies above the highest of their lower limits, so the grid starts there. Its cells grow
+with the distance, since only a wide variable can matter far away. Densities are all that it needs:
+Beta's distribution function would cost ten times the rest.
+"""
+
+import math
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
 
-_CELLS = 192
+_GROWTH = 0.035  # of one cell over the last, for a single bell-shaped variable
+_MANY = 20  # variables, from which it pays to merge equal ones
 
 
 def chance_of_best(family: Literal["beta", "normal"], first: Any, second: Any) -> np.ndarray:
-    """For Beta(first, second) or Normal(mean first, sd second) variables, right to 0.001.
-
-    The distribution of the maximum is cut into cells of nearly equal mass. Within a cell, each
-    variable takes the share that it adds to the logarithm of that distribution function.
-    """
-    pairs = np.asarray(first, float) + 0j
-    pairs.imag = second
-    pairs, inverse, copies = np.unique(pairs, return_inverse=True, return_counts=True)
-    a, b = pairs.real[:, None], pairs.imag[:, None]
-    if len(pairs) == 1 or a.max() == np.inf:
-        shares = (a == a.max())[:, 0] * copies
+    """For Beta(first, second) or Normal(mean first, sd second) variables, right to 0.001."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    if first.max() == np.inf:
+        chances = 1.0 * (first == np.inf)
+    elif len(first) < _MANY:
+        chances = _chances(family, first, second, np.ones(len(first)))
     else:
-        shares = _integrate(*(_beta if family == "beta" else _normal)(a, b), copies)
-    return (shares / copies / shares.sum())[inverse]
+        pairs = first + 0j
+        pairs.imag = second
+        pairs, inverse, copies = np.unique(pairs, return_inverse=True, return_counts=True)
+        chances = _chances(family, pairs.real, pairs.imag, copies)[inverse]
+    return chances / chances.sum()
 
 
-def _beta(a: np.ndarray, b: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-    """The distribution function and the range, in log odds to keep precision at both ends."""
+def _chances(family: str, a: np.ndarray, b: np.ndarray, copies: np.ndarray) -> np.ndarray:
+    growth = _GROWTH / (1 + math.log(copies.sum()) / 3)  # the greatest of many is narrow
+    if family == "beta":  # in log odds, which keeps precision at both ends
+        centre, spread = np.log(a / b), np.sqrt(1 / a + 1 / b)
+        low, high = centre - 4.5 * spread - 8 / a, centre + 5 * spread + 12 / b
+        top, log_density = low.argmax(), _log_beta
+        growth *= min(a[top], b[top], 1.0)  # a small shape has a long tail and a sharp edge
+    else:
+        a, b = a - a.max(), np.maximum(b, 1e-9 * max(b.max(), 1e-200))
+        spread, low, high = b, a - 4.5 * b, a + 6 * b
+        top, log_density = low.argmax(), _log_normal
+    start, unit = low[top], 4 * spread[top]
+    able = high > start
+    distance = unit * np.exp(np.arange(0, math.log1p((high.max() - start) / unit), growth))
+    logs = log_density(a[able], b[able], distance + (start - unit))
+    mass = np.exp(np.maximum(logs + np.log(growth * distance), -200))  # underflow is slow
+    # The trapezoid rule from the top down, with Euler and Maclaurin's correction.
+    below = 1 + mass / 2 - mass[:, ::-1].cumsum(1)[:, ::-1]
+    below[:, 1:-1] -= (mass[:, 2:] - mass[:, :-2]) / 24
+    below = np.maximum(below, 1e-9)
+    chances = np.zeros(len(a))
+    chances[able] = (mass / below * np.exp(copies[able] @ np.log(below))).sum(1)
+    return chances
 
-    def cdf(x: np.ndarray, rows: Any) -> np.ndarray:
-        lower = x < 0
-        near = np.where(lower, a[rows], b[rows]), np.where(lower, b[rows], a[rows])
-        tail = special.betainc(*near, special.expit(-np.abs(x)))
-        return np.where(lower, tail, 1 - tail)
 
-    centre, spread = np.log(a / b), 6 * np.sqrt(1 / a + 1 / b)
-    return (
-        cdf,
-        np.maximum(centre - spread - 20 / a, -700),
-        np.minimum(centre + spread + 20 / b, 700),
-    )
+def _log_normal(a: np.ndarray, b: np.ndarray, points: np.ndarray) -> np.ndarray:
+    mean, sd = a[:, None], b[:, None]
+    return -0.5 * ((points - mean) / sd) ** 2 - np.log(sd * math.sqrt(math.tau))
 
 
-def _normal(mean: np.ndarray, sd: np.ndarray) -> tuple[Any, np.ndarray, np.ndarray]:
-    mean = mean - mean.max()
-    sd = np.maximum(sd, 1e-9 * (sd.max() or 1e-200))
-    return lambda x, rows: special.ndtr((x - mean[rows]) / sd[rows]), mean - 7 * sd, mean + 7 * sd
+def _log_beta(a: np.ndarray, b: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """The density of the log odds, measured from its peak so that large counts stay precise."""
+    peak, hit, miss = np.array([*map(_peak, a.tolist(), b.tolist())]).T[..., None]
+    hits, misses = -np.logaddexp(0, -points), -np.logaddexp(0, points)
+    return peak + a[:, None] * (hits - hit) + b[:, None] * (misses - miss)
 
 
-def _integrate(cdf: Any, low: np.ndarray, high: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(high >= low.max())  # the others cannot win
+def _peak(a: float, b: float) -> tuple[float, float, float]:
+    """The logarithms of the density, the rate and 1 - rate, all at the peak."""
+    n = a + b
+    height = math.log(a * b / n / math.tau) / 2 + _stirling(n) - _stirling(a) - _stirling(b)
+    return height, -math.log1p(b / a), -math.log1p(a / b)
 
-    def log_cdfs(points: np.ndarray) -> np.ndarray:
-        return copies[rows, None] * np.log(np.maximum(cdf(points, rows), 1e-300))
 
-    points = np.linspace(low.max(), high.max(), 9)
-    logs = log_cdfs(points)
-    for _ in range(40):
-        # Split the cells that hold much mass, or over which the distribution grows steeply.
-        total = logs.sum(axis=0)
-        mass = np.diff(np.exp(total))
-        excess = np.maximum(mass * _CELLS / 6, np.sqrt(np.abs(mass * np.diff(total))) * _CELLS / 4)
-        pieces = np.minimum(np.ceil(excess), 6).astype(int)
-        if pieces.max() <= 1:
-            break
-        cells, cuts = np.nonzero(np.arange(1, 6) < pieces[:, None])
-        added = points[cells] + np.diff(points)[cells] * (cuts + 1) / pieces[cells]
-        points, order = np.unique(np.concatenate([points, added]), return_index=True)
-        logs = np.hstack([logs, log_cdfs(added)])[:, order]
-    growth = np.maximum(np.diff(logs), 0)
-    mass = np.maximum(np.diff(np.exp(logs.sum(axis=0))), 0)
-    shares = np.zeros(len(copies))
-    shares[rows] = growth / np.maximum(growth.sum(axis=0), 1e-300) @ mass
-    return shares
+def _stirling(x: float) -> float:
+    """What Stirling's formula leaves out of ln Γ(x)."""
+    if x > 20:
+        return 1 / (12 * x)
+    return math.lgamma(x) - (x - 0.5) * math.log(x) + x - math.log(math.tau) / 2
