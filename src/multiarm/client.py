@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, urlsplit
 
 REST_SECONDS = 2.0  # after a failure, calls with a fallback do not wait for the service this long
+SLOW_SECONDS = 60.0  # the least timeout of the calls that no visitor waits for
 
 
 class Decision(NamedTuple):
@@ -64,9 +65,7 @@ class Client:
         """Ask for an arm. If the service is down, give `fallback`, or raise without one."""
         if fallback is not None and time.monotonic() < self._resting_until:
             return Decision(None, fallback, None)
-        if id is None:  # made here, so that a retry cannot become a second decision
-            id = f"c{time.time_ns() // 10**6:011x}{secrets.token_hex(10)}"
-        body = {"unit": unit, "id": id, "among": among, "context": context}
+        body = _asking(unit, id, among, context)
         try:
             found = self.request("POST", _path(experiment, "/decisions"), body)
         except ServiceUnavailable:
@@ -74,7 +73,28 @@ class Client:
                 raise
             self._resting_until = time.monotonic() + REST_SECONDS
             return Decision(None, fallback, None)
-        return Decision(found["id"], found["arm"], found["probability"])
+        return _decision(found)
+
+    def decide_many(
+        self,
+        experiment: str,
+        count: int | None = None,
+        *,
+        units: Iterable[str | int | None] | None = None,
+        ids: Iterable[str | int | None] | None = None,
+        among: Iterable[str | int] | None = None,
+        contexts: Iterable[Any] | None = None,
+    ) -> list[Decision]:
+        """Many decisions in one call: `count`, or one for each unit, id or context."""
+        lists = [None if each is None else list(each) for each in (units, ids, contexts)]
+        sizes = {len(each) for each in lists if each is not None} | {count} - {None}
+        if len(sizes) != 1:
+            raise ValueError("Give count, or lists of units, ids and contexts of one length.")
+        blank, among = [None] * (sizes.pop() or 0), None if among is None else list(among)
+        rows = zip(*(each or blank for each in lists), strict=True)
+        body = {"decisions": [_asking(unit, id, among, context) for unit, id, context in rows]}
+        found = self.request("POST", _path(experiment, "/decisions/bulk"), body, SLOW_SECONDS)
+        return [*map(_decision, found["decisions"])]
 
     def reward(self, experiment: str, id: str | int | None, reward: float) -> str:
         """Gives "recorded", "duplicate" or "late"; for a fallback's id of None, "skipped"."""
@@ -83,13 +103,24 @@ class Client:
         body = {"id": id, "reward": reward}
         return str(self.request("POST", _path(experiment, "/rewards"), body)["status"])
 
-    def report(self, experiment: str) -> Any:
-        return self.request("GET", _path(experiment))
+    def reward_many(
+        self, experiment: str, ids: Iterable[str | int | None], rewards: Iterable[float]
+    ) -> list[str]:
+        """Many rewards in one call. If any is refused, none is recorded."""
+        given = [{"id": id, "reward": reward} for id, reward in zip(ids, rewards, strict=True)]
+        body = {"rewards": [each for each in given if each["id"] is not None]}
+        found = self.request("POST", _path(experiment, "/rewards/bulk"), body, SLOW_SECONDS)
+        answers = iter(found["rewards"])
+        return ["skipped" if each["id"] is None else next(answers)["status"] for each in given]
 
-    def create(self, name: str, arms: Iterable[str | int], **settings: Any) -> Any:
-        """Start an experiment, or find it already there, which makes this safe to retry."""
+    def report(self, experiment: str, confidence: float = 0.95) -> Any:
+        path = _path(experiment, f"?confidence={confidence}")
+        return self.request("GET", path, timeout=SLOW_SECONDS)
+
+    def create(self, name: str, arms: int | Iterable[str | int], **settings: Any) -> Any:
+        """Start an experiment, or find it there with these settings, so that a retry is safe."""
         body = {"name": name, "arms": arms, "exist_ok": True, **settings}
-        return self.request("POST", "/v1/experiments", body, timeout=max(self.timeout, 60))
+        return self.request("POST", "/v1/experiments", body, SLOW_SECONDS)
 
     def request(self, method: str, path: str, body: Any = None, timeout: float = 0) -> Any:
         """Call any JSON route, with retries."""
@@ -98,7 +129,7 @@ class Client:
             if attempt:
                 time.sleep(min(0.02 * 4 ** (attempt - 1), 2))
             try:
-                status, text = self._exchange(method, path, data, timeout or self.timeout)
+                status, text = self._exchange(method, path, data, max(timeout, self.timeout))
                 if status < 300:
                     return json.loads(text) if text else None
                 cause = f"status {status}: {text[:300]}"
@@ -130,17 +161,30 @@ class Client:
         return response.status, response.read().decode(errors="replace")
 
 
+def _asking(unit: Any, id: Any, among: Any, context: Any) -> dict[str, Any]:
+    if id is None and unit is None:  # or a retry would become a second decision
+        id = f"c{time.time_ns() // 10**6:011x}{secrets.token_hex(10)}"
+    given = {"unit": unit, "id": id, "among": among, "context": context}
+    return {field: value for field, value in given.items() if value is not None}
+
+
+def _decision(found: dict[str, Any]) -> Decision:
+    return Decision(found["id"], found["arm"], found["probability"])
+
+
 def _path(experiment: str, rest: str = "") -> str:
     return f"/v1/experiments/{quote(experiment, safe='')}{rest}"
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's values, sets, UUIDs and Decimals as JSON has them."""
+    """NumPy's and pandas's values, policies, sets, UUIDs and Decimals as JSON has them."""
+    if hasattr(value, "keys"):
+        return dict(value)
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Iterable):
         return list(value)
-    if hasattr(value, "urn"):
+    if hasattr(value, "urn") or hasattr(value, "reward_range"):
         return str(value)
     return float(value)
 

@@ -35,6 +35,8 @@ def test_an_experiment_on_the_command_line(cli, tmp_path):
     for line in "add-arm t e", "pause-arm t a", "pause-arm t b", "resume-arm t b", "retire-arm t e":
         run(line)
     assert "everyone gets 'b'" in run("pause t")
+    assert run("pause t c,d --json")["held"] == "c,d"
+    run("create t --arms a,b --default-reward none --policy ucb1:c=2 --exist-ok")
     assert run("resume t --json")["held"] is None
     assert run("conclude t c,d --json")["status"] == "concluded"
     assert "1 decision still pending" in run("show t")

@@ -89,6 +89,20 @@ def test_a_full_database_refuses_and_then_recovers(local):
     assert sum(test.bandit().pending.values()) == test.to_dict()["decisions"] == 2
 
 
+def test_a_machine_with_a_wrong_clock_closes_no_window(cluster, monkeypatch):
+    with ma.connect(cluster.new_address()) as store:
+        made = store.create("t", 2).decide()
+        monkeypatch.setattr("time.time", lambda: 4e9)
+        assert store["t"].reward(made.id, 1) == "recorded"
+
+
+def test_a_deleted_experiment_leaves_no_unit_in_the_file(local, tmp_path):
+    local.create("t", 2).decide_many(units=[f"ann{number}@example.com" for number in range(500)])
+    local.delete("t")
+    local.close()
+    assert b"@example.com" not in (tmp_path / "local.db").read_bytes()
+
+
 def test_commits_reach_the_disk(address, store):
     setting, safe = (
         ("SHOW synchronous_commit", "on") if "://" in address else ("PRAGMA synchronous", 2)

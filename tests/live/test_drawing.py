@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import multiarm as ma
+from multiarm.numerics.quadrature import chance_of_best
 from multiarm.policies.catalogue import catalogue, describe
 
 PLAIN = [
@@ -43,6 +44,36 @@ def test_inverse_probabilities_add_up_to_the_decisions(local, clock, policy, amo
     for arm in among or "abc":
         weights = [(each.arm == arm) / each.probability for each in made]
         assert abs(np.mean(weights) - 1) < 4 * stats.sem(weights)
+
+
+@pytest.mark.parametrize(
+    ("family", "first", "second", "last"),
+    [
+        ("beta", [1] * 1000 + [999], [1] * 1001, 999 / 1999),  # as the greatest of 999 uniforms
+        ("beta", [0.02, 0.06], [1, 1], 0.75),
+        ("beta", [1, 1], [0.06, 0.02], 0.75),
+        ("beta", [1, 3], [1e12, 1e12], 7 / 8),
+        ("beta", [1e12, 1e12 + 1e6], [1e12, 1e12], stats.norm.cdf(0.5)),
+        ("normal", [0] * 10**5 + [4.4], [1] * 10**5 + [0], stats.norm.cdf(4.4) ** 10**5),
+        ("normal", [0, 1], [1e-300, 0], 1),
+    ],
+)
+def test_extreme_beliefs_have_their_closed_form_chances(family, first, second, last):
+    assert chance_of_best(family, first, second)[-1] == pytest.approx(last, abs=5e-4)
+
+
+@pytest.mark.parametrize("policy", ["linucb", "lin-thompson"])
+def test_a_contextual_policy_runs_live_as_its_bandit_does(local, policy):
+    test = local.create("t", list("abc"), policy, default_reward=None, seed=0)
+    twin, random = test.bandit(), np.random.default_rng(0)
+    for among in [None, ["a", "c"]] * 10:
+        context = {"hour": random.normal(), "land": str(random.integers(3))}
+        made, reward = test.decide(among=among, context=context), random.random()
+        assert made.probability == pytest.approx(twin.probabilities(context, among=among)[made.arm])
+        twin.note_choice(made.arm, context)
+        test.reward(made.id, reward)
+        twin.update(made.arm, reward, context)
+    assert test.bandit().to_json() == twin.to_json()
 
 
 def test_the_floor_is_each_arms_least_probability(local):

@@ -1,6 +1,7 @@
 """What an experiment must do, on both engines."""
 
 import csv
+import json
 import math
 import random
 import uuid
@@ -8,6 +9,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 
 import multiarm as ma
@@ -158,8 +160,8 @@ def test_arms_come_and_go_and_the_results_stand(store, reopen, clock):
         test.add_arm("a")
 
 
-@pytest.mark.parametrize("default", [0.0, None])
-def test_the_report_is_the_analysis_of_the_export(store, clock, tmp_path, default):
+@pytest.mark.parametrize(("default", "file"), [(0.0, "a.csv"), (None, "a.csv"), (0.0, "a.parquet")])
+def test_the_report_is_the_analysis_of_the_export(store, clock, tmp_path, default, file):
     rates = {"=1+1": 0.1, "total": 0.2, 'a,"b"': 0.5, "NA": 0.3, "Total": 0.3, "-1": 0.2}
     test = store.create("t", list(rates)[:4], window=2, default_reward=default, seed=1)
     play(test, clock, rates, 8, 100)
@@ -171,7 +173,7 @@ def test_the_report_is_the_analysis_of_the_export(store, clock, tmp_path, defaul
     test.report()  # the next one reads only what has changed
     play(test, clock, rates, 8, 100)
     test.decide(unit="@SUM(A1)", id="+1")
-    path = test.export(tmp_path / "log.csv")
+    path = test.export(tmp_path / file)
     live, offline = test.report(), ma.analyze(path)
     assert (live.left_out, str(live.leader)) == (offline.left_out, offline.leader)
     assert live.left_out["pending"] == 101
@@ -205,6 +207,47 @@ def test_taking_turns_and_restarting_change_nothing(store, reopen, clock, monkey
         runs.append((draws, tests[0].bandit().to_json()))
         store.delete("t")
     assert runs[0] == runs[1]
+
+
+def test_parquet_holds_types_and_text_as_they_were_given(local, clock, tmp_path):
+    test = local.create("t", ["'=a"], "linucb", window=1)
+    test.reward(test.decide(unit=-7, id='=1,"2"', context={"a": 'x,"y"\n'}).id, 0.1)
+    clock.now += 1
+    (row,) = pyarrow.parquet.read_table(path := test.export(tmp_path / "t.parquet")).to_pylist()
+    assert (row["unit"], row["id"], row["reward"]) == ("-7", '=1,"2"', 0.1)
+    assert (row["time"].timestamp(), row["late_reward"]) == (clock.now - 1, None)
+    assert json.loads(row["context"]) == {"a": 'x,"y"\n'}
+    assert list(ma.analyze(path).arms) == ["'=a"]
+
+
+def test_an_export_is_never_cut_short_in_silence(local):
+    (test := local.create("t", 2)).decide()
+    chunks = test.export_chunks()
+    local.delete("t")
+    with pytest.raises(NotFound, match="incomplete"):
+        list(chunks)
+
+
+def test_closed_windows_are_learned_from_within_a_hundredth_of_a_second(local, clock):
+    test = local.create("t", 2, "thompson", window=1, floor=0)
+    test.reward(test.decide(among=[1]).id, 1)
+    clock.now += 0.999
+    assert test.decide().probability == 0.5
+    clock.now += 0.011
+    made = test.decide()
+    assert made.probability == pytest.approx([1 / 3, 2 / 3][made.arm], abs=1e-3)
+
+
+def test_a_state_too_large_to_store_is_replayed(local, clock, tmp_path, monkeypatch):
+    monkeypatch.setattr("multiarm.live.learner.MAX_SAVED", 100)
+    monkeypatch.setattr("multiarm.live.learner.SNAPSHOT_EVERY", 2)
+    test = local.create("t", 2, "linucb", window=1)
+    test.decide_many(contexts=[[1, 2, 3]] * 5)
+    clock.now += 1
+    with pytest.raises(Conflict, match="fewer features"):
+        test.add_arm(2)
+    with ma.connect(tmp_path / "local.db", clock=clock) as again:
+        assert sum(again["t"].bandit().counts.values()) == 5
 
 
 def test_one_at_a_time_and_in_bulk_draw_alike(local):
@@ -263,7 +306,12 @@ def test_experiments_are_found_listed_and_deleted(store, reopen):
     other.decide(unit=1)
     with pytest.raises(Conflict, match="already exists"):
         store.create("headline", ["c"])
-    assert store.create("headline", ["c"], exist_ok=True).arms == ["a", "b"]
+    assert store.create("headline", ["b"], window=600, exist_ok=True).arms == ["a", "b"]
+    for different in {"arms": ["a", "c"]}, {"window": 5}, {"policy": "ucb1"}, {"bounds": (0, 1)}:
+        with pytest.raises(Conflict, match=f"exists with {next(iter(different))}="):
+            store.create("headline", **{"arms": ["a", "b"], **different}, exist_ok=True)
+    with pytest.raises(Conflict, match="runs the policy 'auto'"):
+        store.open("headline", ma.Auto(horizon=10))
     with pytest.raises(KeyError, match="Did you mean 'headline'"):
         store["headlines"]
     assert (list(store), "headline" in store) == (["headline"], True)

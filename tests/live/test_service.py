@@ -7,9 +7,11 @@ import subprocess
 import sys
 import time
 from decimal import Decimal
+from types import MappingProxyType
 
 import httpx
 import numpy as np
+import pandas as pd
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Mount
@@ -198,6 +200,24 @@ def test_the_client_retries_without_deciding_twice(url, local, monkeypatch):
     assert (refusal.value.status, refusal.value.kind) == (404, "unknown_decision")
     with pytest.raises(Refused, match="no such experiment"):  # a mistake, and no outage
         client.decide("other", fallback="a")
+
+
+def test_the_client_takes_what_an_experiment_takes(url, local):
+    client = Client(url, TOKEN, timeout=60)
+    assert client.create("t", 2, policy=ma.LinUCB(alpha=2))["policy"] == "lin-ucb:alpha=2"
+    with pytest.raises(Refused, match="already exists with policy"):
+        client.create("t", 2)
+    rows = [pd.Series({"hour": 9.0}), MappingProxyType({"land": "uk"})]
+    made = client.decide_many("t", units=np.array([7, 8]), among=iter([1]), contexts=rows)
+    assert made == local["t"].decide_many(units=[7, 8], contexts=rows)
+    assert '""hour"":9.0' in "".join(local["t"].export_chunks())
+    statuses = client.reward_many("t", [made[0].id, None, made[0].id], [1, 1, 0])
+    assert statuses == ["recorded", "skipped", "duplicate"]
+    client.create("u", 2)
+    assert len(set(client.decide_many("u", 3))) == 3
+    assert client.report("u", confidence=0.9)["confidence"] == 0.9
+    with pytest.raises(ValueError, match="one length"):
+        client.decide_many("u", 3, units=[1])
 
 
 def test_the_client_falls_back_when_the_service_hangs(monkeypatch):

@@ -68,6 +68,7 @@ def create(
     floor: Annotated[str, typer.Option(help="Each arm's least probability.")] = "auto",
     bounds: Annotated[str | None, _text("The least and greatest reward, such as 0,500.")] = None,
     seed: Annotated[int | None, _text("Makes the draws repeatable.")] = None,
+    exist_ok: Annotated[bool, _text("It may exist, with these settings.", "--exist-ok")] = False,
     db: Db = DB,
     as_json: AsJson = False,
 ) -> None:
@@ -82,7 +83,7 @@ def create(
         "bounds": None if bounds is None else numbers("--bounds", bounds),
     }
     with _store(db, create=True) as store:
-        answer(store.create(name, names, policy, seed=seed, **settings), as_json)
+        answer(store.create(name, names, policy, seed=seed, exist_ok=exist_ok, **settings), as_json)
 
 
 @experiment.command("list")
@@ -149,75 +150,60 @@ def decide(
 def reward(
     name: Name,
     id: Annotated[str, typer.Argument(help="The decision's id.")],
-    value: Annotated[float, typer.Argument(help="The reward.")],
+    reward: Annotated[float, typer.Argument(help="The outcome, such as 1 for a click.")],
     db: Db = DB,
     as_json: AsJson = False,
 ) -> None:
     """Report a decision's outcome."""
     with _store(db) as store:
-        status = store[name].reward(id, value)
+        status = store[name].reward(id, reward)
     print(json.dumps({"status": status}) if as_json else status)
 
 
 @experiment.command()
 def export(
     name: Name,
-    file: Annotated[Path | None, typer.Argument(help="A .csv file. By default, print.")] = None,
+    path: Annotated[
+        Path | None, typer.Argument(help=".csv or .parquet. By default, print.")
+    ] = None,
     db: Db = DB,
 ) -> None:
-    """Write every decision as CSV, for analyze, evaluate and replay."""
+    """Write every decision, for analyze, evaluate and replay."""
     with _store(db) as store:
-        if file is None:
+        if path is None:
             sys.stdout.buffer.writelines(map(str.encode, store[name].export_chunks()))
         else:
-            typer.echo(f"Saved {store[name].export(file)}", err=True)
+            typer.echo(f"Saved {store[name].export(path)}", err=True)
 
 
-@experiment.command()
-def add_arm(name: Name, arm: ArmName, db: Db = DB, as_json: AsJson = False) -> None:
-    """Add an arm. The others keep their results."""
-    _change(db, name, as_json, "add_arm", arm)
+def _arm_command(method: str, help: str) -> None:
+    @experiment.command(method.replace("_", "-"), help=help)
+    def command(name: Name, arm: ArmName, db: Db = DB, as_json: AsJson = False) -> None:
+        _change(db, name, as_json, method, arm)
 
 
-@experiment.command()
-def pause_arm(name: Name, arm: ArmName, db: Db = DB, as_json: AsJson = False) -> None:
-    """Stop showing an arm for now."""
-    _change(db, name, as_json, "pause_arm", arm)
-
-
-@experiment.command()
-def resume_arm(name: Name, arm: ArmName, db: Db = DB, as_json: AsJson = False) -> None:
-    """Show a paused arm again."""
-    _change(db, name, as_json, "resume_arm", arm)
-
-
-@experiment.command()
-def retire_arm(name: Name, arm: ArmName, db: Db = DB, as_json: AsJson = False) -> None:
-    """Stop showing an arm for good."""
-    _change(db, name, as_json, "retire_arm", arm)
+_arm_command("add_arm", "Add an arm. The others keep their results.")
+_arm_command("pause_arm", "Stop showing an arm for now.")
+_arm_command("resume_arm", "Show a paused arm again.")
+_arm_command("retire_arm", "Stop showing an arm for good.")
+_arm_command("conclude", "Give everyone this arm from now on.")
 
 
 @experiment.command()
 def pause(
     name: Name,
-    serve: Annotated[str | None, _text("What everyone gets. By default the first arm.")] = None,
+    arm: Annotated[str | None, typer.Argument(help="By default the first active one.")] = None,
     db: Db = DB,
     as_json: AsJson = False,
 ) -> None:
     """Give everyone one arm for now."""
-    _change(db, name, as_json, "pause", serve)
+    _change(db, name, as_json, "pause", arm)
 
 
 @experiment.command()
 def resume(name: Name, db: Db = DB, as_json: AsJson = False) -> None:
     """Let the policy choose again."""
     _change(db, name, as_json, "resume")
-
-
-@experiment.command()
-def conclude(name: Name, arm: ArmName, db: Db = DB, as_json: AsJson = False) -> None:
-    """Give everyone this arm from now on."""
-    _change(db, name, as_json, "conclude", arm)
 
 
 @experiment.command()

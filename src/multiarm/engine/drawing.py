@@ -38,16 +38,11 @@ class Drawer:
         chosen, favourites = found.tolist()
         return chosen, chances.tolist(), favourites
 
-    def pick(self, chances: Sequence[float]) -> tuple[int, float]:
-        """One draw from every arm's probability as worked out elsewhere. It is not yet counted."""
-        place, chance = _pick(self.address, np.array(chances)[self.eligible], 0.0)
-        return int(self.eligible[place]), chance
-
 
 @inlined
-def _pick_one(address: int, weights: np.ndarray, share: float) -> tuple[int, float]:
+def _pick(address: int, weights: np.ndarray) -> tuple[int, float]:
     frame, count = block_at(FRAME, address), len(weights)
-    left = uniform(step_key(frame.seed, frame.picks, PICKS))
+    left, share = uniform(step_key(frame.seed, frame.picks, PICKS)), frame.share
     scale, chosen, found = (1 - share) / weights.sum(), 0, 1.0
     for place in range(count):
         chance = weights[place] * scale + share / count
@@ -55,9 +50,6 @@ def _pick_one(address: int, weights: np.ndarray, share: float) -> tuple[int, flo
             chosen, found = place, chance
         left -= chance
     return chosen, min(found, 1.0) if count > 1 else 1.0
-
-
-_pick = quick_kernel(_pick_one)
 
 
 @inlined
@@ -88,7 +80,7 @@ def _draw(
             return -1
         if not weigh(address, shape, eligible, work):
             return turn
-        place, chances[turn] = _pick_one(address, work[0], block_at(FRAME, address).share)
+        place, chances[turn] = _pick(address, work[0])
         found[0, turn], found[1, turn] = eligible[place], _favourites(work[0])
         note_choice(address, eligible[place])
     return len(chances)

@@ -26,6 +26,7 @@ class Database:
     dialect: str
     begin: str
     for_update: str
+    now: str  # the server's time in seconds, so that machines' own clocks need not agree
     migration_lock: list[str]
     list_tables: str
     failure: type[Exception]

@@ -22,6 +22,7 @@ class Sqlite(Database):
     dialect = "sqlite"
     begin = "BEGIN IMMEDIATE"
     for_update = ""
+    now = "NULL"
     list_tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
     failure = sqlite3.Error
 
@@ -52,6 +53,7 @@ class Sqlite(Database):
         self._mode = "rw"  # a file that vanishes is an outage, not a fresh start
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA cache_size = -32000")  # KiB; units fall all over their index
+        connection.execute("PRAGMA secure_delete = ON")  # or deleted users' ids would linger
         connection.execute("PRAGMA fullfsync = ON")  # macOS otherwise stops at the drive's cache
         return connection
 
@@ -80,6 +82,7 @@ class Postgres(Database):
     dialect = "postgresql+psycopg"
     begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
     for_update = " FOR UPDATE"
+    now = "date_part('epoch', clock_timestamp())"
     list_tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
 
     def __init__(self, url: str) -> None:

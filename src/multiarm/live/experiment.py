@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from multiarm.checks import Arm, InputError, show, whole
-from multiarm.live import history
+from multiarm.live import exporting, history
 from multiarm.live.deciding import Ask, Decision, Desk, ask, decide_anonymous
 from multiarm.live.inputs import MAX_BATCH, checked_arms, listed
 from multiarm.live.ledger import Head, Ledger
 from multiarm.live.rewarding import Inbox, Outcome, outcome
-from multiarm.live.settings import Settings
+from multiarm.live.settings import RULES, Settings
 from multiarm.text import TextTable
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Experiment:
         self.name, self._ledger, self._policy = ledger.name, ledger, policy
         self._learner: Learner | None = None
         self._sums: Sums | None = None
+        self._is_warm = False
 
     def decide(
         self,
@@ -106,26 +107,13 @@ class Experiment:
         return tally.report(settings, sums, head.decided - head.tallied, confidence)
 
     def export(self, path: str | os.PathLike[str]) -> Path:
-        """Write every decision to a CSV file, which `analyze`, `evaluate` and `replay` read."""
-        path = Path(path).expanduser()
-        if path.suffix.lower() != ".csv":
-            raise InputError(f"Cannot export to {show(path.name)}. End the name in .csv.")
-        if not path.parent.is_dir():
-            raise InputError(f"There is no folder {show(str(path.parent))}. Make it first.")
-        partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.part")
-        try:
-            partial.touch(0o600)  # it holds users' ids and contexts
-            with partial.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(self.export_chunks())
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-        return path
+        """Write every decision to a .csv or .parquet file, which `analyze` reads."""
+        return exporting.write(Path(path).expanduser(), self.export_chunks)
 
-    def export_chunks(self) -> Iterator[str]:
-        """The text of the export, a piece at a time."""
+    def export_chunks(self, escaped: bool = True) -> Iterator[str]:
+        """The export as CSV, a piece at a time. `escaped` makes it safe for a spreadsheet."""
         with self._settled() as (head, settings):
-            return history.csv_chunks(self._ledger.database, head, settings)
+            return exporting.csv_chunks(self._ledger.database, head, settings, escaped)
 
     def traffic(self) -> list[dict[str, Any]]:
         """Each arm's share of the decisions over time, in up to 30 sampled stretches."""
@@ -137,10 +125,9 @@ class Experiment:
         """A copy of what the policy knows now. Using it does not affect the experiment."""
 
         def copy(learner: "Learner") -> "Bandit | None":
-            behind = learner.learn_due(1)
-            return (
-                None if behind else learner.bandit.from_json(learner.bandit.to_json(), self._policy)
-            )
+            if learner.learn_due(BACKLOG, exact=True):
+                return None
+            return learner.bandit.from_json(learner.bandit.to_json(), self._policy)
 
         while (bandit := self._learning(copy)) is None:
             continue
@@ -186,12 +173,11 @@ class Experiment:
         """The settings and the status."""
         with self._ledger.locked() as head:
             settings = self._ledger.settings
-        shown = "status", "held", "policy", "window", "default_reward", "floor", "bounds"
         return {
             "name": self.name,
             "arms": list(settings.arms),
             "arm_status": dict(zip(settings.places, settings.arm_status, strict=True)),
-            **{field: getattr(settings, field) for field in shown},
+            **{field: getattr(settings, field) for field in ("status", "held", *RULES)},
             "created": history.iso_time(settings.created),
             "decisions": head.decided,
         }
@@ -221,10 +207,10 @@ class Experiment:
     def _learning(self, action: Callable[["Learner"], Result], count: int = 0) -> Result:
         """One transaction with the policy up to date, for making `count` decisions."""
         ledger, most = self._ledger, BACKLOG + 2 * count
+        if not self._is_warm:
+            self._warm_up()
         with ledger.database.lock:
             learner, self._learner = self._learner, None  # after a failure, the disk is the truth
-            if learner is None:
-                self._warm_up()
             with ledger.database:
                 ledger.read_head()
                 if learner is None or not learner.is_usable():
@@ -247,12 +233,13 @@ class Experiment:
         return Learner(self._ledger, self._policy)
 
     def _warm_up(self) -> None:
-        """Import and compile before taking the lock, which other processes are waiting for."""
+        """Import and compile before taking the lock, which threads and processes wait for."""
         from multiarm.live.learner import warm_up
 
         with self._ledger.locked():
             policy = self._policy or self._ledger.settings.policy
         warm_up(policy, self.name)
+        self._is_warm = True
 
     @contextmanager
     def _settled(self) -> Iterator[tuple[Head, Settings]]:

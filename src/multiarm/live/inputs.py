@@ -16,6 +16,7 @@ MAX_BATCH = 100_000
 MAX_CONTEXT = 65_536  # characters, as JSON
 MAX_WINDOW = 366 * 86_400
 NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"
+_TEXTUAL = str, int, uuid.UUID, numbers.Integral
 _UNSTORABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 
 
@@ -30,10 +31,8 @@ def checked_name(kind: str, name: object) -> str:
 
 def checked_text(kind: str, value: Any) -> str:
     """An id or a unit as text. A number or a UUID stands for its text."""
-    text = value
-    if type(value) is not str and isinstance(value, str | numbers.Integral | uuid.UUID):
-        text = None if isinstance(value, bool) else str(value)
-    if type(text) is str and 0 < len(text) <= MAX_TEXT and not _UNSTORABLE.search(text):
+    text = str(value) if isinstance(value, _TEXTUAL) and type(value) is not bool else ""
+    if 0 < len(text) <= MAX_TEXT and not _UNSTORABLE.search(text):
         return text
     raise InputError(
         f"The {kind} {show(value)} must be a whole number, or text of 1 to {MAX_TEXT} characters "

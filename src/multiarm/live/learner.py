@@ -5,18 +5,23 @@ lessons came before it, so any process can replay both in their order and reach 
 """
 
 import json
+import math
 from typing import Any
 
 from multiarm.bandit import Bandit
 from multiarm.checks import InputError, show
+from multiarm.engine.contexts import CHOOSE
 from multiarm.engine.drawing import Drawer
 from multiarm.engine.policy import Policy
 from multiarm.live.deciding import HELD
+from multiarm.live.errors import Conflict
 from multiarm.live.ledger import Ledger
 from multiarm.live.strata import STRETCH, Strata
 from multiarm.policies.catalogue import as_policy
 
 SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large
+MAX_SAVED = 2**29  # bytes of state, whose text just fits into one value of either engine
+LOOK_EVERY = 0.01  # seconds, so that a busy experiment learns from closed windows in batches
 _LESSON = "arm, reward, context"
 _warm: set[type] = set()
 
@@ -40,11 +45,10 @@ def warm_up(policy: Policy | str, experiment: str) -> None:
             f"Pass it again, in Python: store.open({show(experiment)}, policy)."
         ) from None
     if type(policy) not in _warm:
-        bandit = Bandit(2, policy)
-        bandit.note_choice(0)
-        if not policy.contextual:
-            Drawer(bandit._state, [0, 1]).draw(1)
-            bandit.update(0, min(max(0.0, policy.reward_range()[0]), policy.reward_range()[1]))
+        bandit, context = Bandit(2, policy), [1.0] if policy.contextual else None
+        bandit.note_choice(0, context)
+        Drawer(bandit._state, [0, 1]).draw(1)
+        bandit.update_many([], [], context and [])
         _warm.add(type(policy))
 
 
@@ -60,6 +64,7 @@ class Learner:
         self.decided, self.learned = position["decided"], position["learned"]
         self._strata = Strata(position["strata"])
         self._eligible: tuple[int, ...] = ()
+        self._next_look = -math.inf
 
     def is_usable(self) -> bool:
         """False where the settings have changed, or the snapshot is the shorter way."""
@@ -86,16 +91,20 @@ class Learner:
             self.decided += 1
         self._learn(lessons[self.learned - first :])
 
-    def learn_due(self, most: int) -> int:
-        """Learn up to `most` new lessons, and say how many that was."""
-        head = self.ledger.head
-        if self.ledger.settings.default_reward is None:
+    def learn_due(self, most: int, *, exact: bool = False) -> bool:
+        """Learn up to `most` new lessons, and say whether more may be waiting."""
+        head, settings = self.ledger.head, self.ledger.settings
+        if settings.default_reward is None:
             lessons = self._lessons(min(head.lessons, head.learned + most))
+        elif head.clock < self._next_look and not exact:
+            return False
         else:
             lessons = self.ledger.closed(_LESSON, head.learned, most)
+            if len(lessons) < most:
+                self._next_look = head.clock + min(LOOK_EVERY, settings.window / 10)
         self._learn(lessons)
         head.learned = self.learned
-        return len(lessons)
+        return len(lessons) == most
 
     def _lessons(self, end: int) -> list[Any]:
         by = "lesson" if self.ledger.settings.default_reward is None else "number"
@@ -123,12 +132,9 @@ class Learner:
             count = min(most, STRETCH - self.decided % STRETCH)
             arms, probabilities, favourites = self._drawer.draw(count)
         else:
-            given, among = json.loads(context), [settings.arms[place] for place in eligible]
-            chances = self.bandit.probabilities(given, among=among)
-            arm, probability = self._drawer.pick([*chances.values()])
-            self.bandit.note_choice(settings.arms[arm], given)
+            self.bandit._put(json.loads(context), CHOOSE)
             # Favourites would split the visitors by context, and the verdict is on all of them.
-            arms, probabilities, favourites = [arm], [probability], [0]
+            (arms, probabilities, _), favourites = self._drawer.draw(1), [0]
         strata = dict.fromkeys(favourites, f"{HELD}-{eligible[0]}")
         if settings.held is None:
             for each in strata:
@@ -137,9 +143,15 @@ class Learner:
         return arms, probabilities, list(map(strata.__getitem__, favourites))
 
     def is_due_for_saving(self) -> bool:
-        return bool(self.decided + self.learned - self.ledger.head.saved >= self._interval)
+        unsaved = self.decided + self.learned - self.ledger.head.saved
+        return bool(unsaved >= self._interval and self.bandit._state.memory.nbytes <= MAX_SAVED)
 
     def save(self) -> None:
+        if (size := self.bandit._state.memory.nbytes) > MAX_SAVED:
+            raise Conflict(
+                f"The policy's state takes {size >> 20:,} MiB, but only {MAX_SAVED >> 20} can be "
+                "stored. Create an experiment with fewer arms or fewer features."
+            )
         text = snapshot(self.bandit, self.decided, self.learned, sorted(self._strata.used))
         self.ledger.set_state("snapshot", text)
         self.ledger.head.saved, self._interval = self.decided + self.learned, _interval(text)

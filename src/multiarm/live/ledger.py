@@ -1,9 +1,11 @@
 """One experiment's rows, and the lock that makes its changes happen one after another."""
 
+import functools
 import json
 import re
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,6 +14,8 @@ from multiarm.checks import unknown
 from multiarm.live.database import STORED_VERSION, Database
 from multiarm.live.errors import NotFound
 from multiarm.live.settings import Settings
+
+Clock = Callable[[], float] | None
 
 
 @dataclass(slots=True)
@@ -62,12 +66,13 @@ class Ledger:
     head: Head
     settings: Settings
 
-    def __init__(self, database: Database, name: str, clock: Callable[[], float]) -> None:
+    def __init__(self, database: Database, name: str, clock: Clock) -> None:
         self.database, self.name, self._clock = database, name, clock
         self._revision = -1
+        self._units = f"decisions AS d{database.using('decisions_by_unit')} WHERE d.experiment = ?"
         self._select_head = (
-            f"SELECT {STORED_VERSION}, experiment, revision, decided, lessons, learned, tallied, "
-            f"saved, clock FROM experiments WHERE name = ?{database.for_update}"
+            f"SELECT {STORED_VERSION}, {database.now}, experiment, revision, decided, lessons, "
+            f"learned, tallied, saved, clock FROM experiments WHERE name = ?{database.for_update}"
         )
 
     @contextmanager
@@ -83,11 +88,12 @@ class Ledger:
             names = self.database.rows("SELECT name FROM experiments ORDER BY name")
             raise NotFound(str(unknown("experiment", self.name, [name for (name,) in names])))
         self.database.check_version(found[0][0])
-        head = self.head = Head(*found[0][1:])
+        head = self.head = Head(*found[0][2:])
         if head.revision != self._revision:
             self.settings = Settings(**json.loads(self.state("settings")))
             self._revision = head.revision
-        head.clock, self._stored = max(head.clock, float(self._clock())), head.counters()
+        now = float(self._clock()) if self._clock else found[0][1] or time.time()
+        head.clock, self._stored = max(head.clock, now), head.counters()
         return head
 
     def write_head(self) -> None:
@@ -141,7 +147,7 @@ class Ledger:
 
     def by_id(self, ids: Collection[str]) -> dict[str, Stored]:
         """The decisions with these ids, or that were the answer to a request with one."""
-        numbers = {int(made[1], 16) for id in ids if (made := _MADE_ID.fullmatch(id))}
+        numbers = [int(made[1], 16) for id in ids if (made := _MADE_ID.fullmatch(id))]
         rows = self._matching("d.number", "decisions d WHERE d.experiment = ?", numbers)
         found = {stored.id: stored for _, stored in rows if stored.id in ids}
         joined = (
@@ -154,18 +160,19 @@ class Ledger:
     def by_unit(self, units: Collection[str]) -> dict[str, list[Stored]]:
         """Each unit's decisions, oldest first."""
         found: dict[str, list[Stored]] = {}
-        source = f"decisions AS d{self.database.using('decisions_by_unit')} WHERE d.experiment = ?"
-        for unit, stored in sorted(self._matching("d.unit", source, units)):
+        for unit, stored in sorted(self._matching("d.unit", self._units, list(units))):
             found.setdefault(unit, []).append(stored)
         return found
 
-    def _matching(
-        self, column: str, source: str, values: Iterable[Any]
-    ) -> Iterator[tuple[Any, Stored]]:
-        wanted = list(values)
-        for start in range(0, len(wanted), 500):
-            part = wanted[start : start + 500]
-            marks = ",".join("?" * len(part))
-            sql = f"SELECT {column}, {_STORED} FROM {source} AND {column} IN ({marks})"
-            for row in self.database.rows(sql, self.head.key, *part):
-                yield row[0], Stored._make(row[1:])
+    def _matching(self, column: str, source: str, values: list[Any]) -> list[tuple[Any, Stored]]:
+        found = []
+        for start in range(0, len(values), 500):
+            part = values[start : start + 500]
+            for row in self.database.rows(_lookup(column, source, len(part)), self.head.key, *part):
+                found.append((row[0], Stored._make(row[1:])))
+        return found
+
+
+@functools.lru_cache(64)
+def _lookup(column: str, source: str, count: int) -> str:
+    return f"SELECT {column}, {_STORED} FROM {source} AND {column} IN ({','.join('?' * count)})"

@@ -10,6 +10,8 @@ from multiarm.checks import Arm, InputError, show, unknown
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import listed
 
+RULES = "policy", "window", "default_reward", "floor", "bounds"  # fixed at the start
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -60,6 +62,16 @@ class Settings:
             return open_arms
         held = self.place(self.held)
         return (held,) if among is None or held in open_arms else open_arms[:1]
+
+    def check_same(self, name: str, wanted: "Settings") -> None:
+        """Arms may have been added since, but nothing else that was asked for may differ."""
+        for field in "arms", *RULES:
+            old, new = getattr(self, field), getattr(wanted, field)
+            if wanted.places.keys() - self.places.keys() if field == "arms" else old != new:
+                raise Conflict(
+                    f"{show(name)} already exists with {field}={show(old)}, not {show(new)}. Give "
+                    "the same settings, or another name. To bring in an arm, add it first."
+                )
 
     def check_reward(self, reward: float) -> None:
         low, high = self.limits

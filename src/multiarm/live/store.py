@@ -5,7 +5,7 @@ import hashlib
 import os
 import secrets
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, Self
 
 from multiarm.checks import MAX_REWARD, Arm, InputError, number, reward_bounds, show, whole
@@ -13,7 +13,7 @@ from multiarm.live.engines import open_database
 from multiarm.live.errors import Conflict, NotFound
 from multiarm.live.experiment import Experiment
 from multiarm.live.inputs import MAX_WINDOW, checked_arms, checked_name
-from multiarm.live.ledger import Ledger
+from multiarm.live.ledger import Clock, Ledger
 from multiarm.live.settings import Settings
 from multiarm.live.tokens import Tokens
 
@@ -21,12 +21,10 @@ if TYPE_CHECKING:
     from multiarm.engine.policy import Policy
 
 
-def connect(
-    address: str | os.PathLike[str] = "experiments.db", *, clock: Callable[[], float] = time.time
-) -> "Store":
+def connect(address: str | os.PathLike[str] = "experiments.db", *, clock: Clock = None) -> "Store":
     """Open a SQLite file, made if it is new, or a postgresql:// address.
 
-    `clock` gives the time in seconds. Tests can pass their own, and close windows without waiting.
+    Time is the database's. Tests can pass a `clock` in seconds, and close windows without waiting.
     """
     return Store(address, clock)
 
@@ -34,7 +32,7 @@ def connect(
 class Store:
     """Experiments by name: `store[name]`, `name in store`, `list(store)`."""
 
-    def __init__(self, address: str | os.PathLike[str], clock: Callable[[], float]) -> None:
+    def __init__(self, address: str | os.PathLike[str], clock: Clock) -> None:
         self._database, self._clock = open_database(address), clock
         self._opened: dict[str, Experiment] = {}
         self.tokens = Tokens(self._database)
@@ -56,7 +54,7 @@ class Store:
 
         A reward may come up to `window` seconds after its decision. Silence then counts as
         `default_reward`, or is left out if that is None. `floor` is as for a `Bandit`. Rewards
-        outside `bounds` are refused. With `exist_ok`, an experiment of that name is returned as is.
+        outside `bounds` are refused. With `exist_ok`, the experiment may exist with these settings.
         """
         from multiarm.bandit import Bandit
         from multiarm.live.learner import snapshot
@@ -83,25 +81,29 @@ class Store:
             floor=floor if isinstance(floor, str) else float(floor),
             bounds=declared,
             limits=limits,
-            created=float(self._clock()),
+            created=float((self._clock or time.time)()),
         )
-        if not self._insert(name, settings, snapshot(bandit, 0, 0, [])) and not exist_ok:
-            raise Conflict(
-                f"The experiment {show(name)} already exists. Use that one, or another name."
-            )
-        return self.open(
-            name, None if type(bandit.policy) in catalogue().values() else bandit.policy
-        )
+        if not self._insert(name, settings, snapshot(bandit, 0, 0, [])):
+            if not exist_ok:
+                raise Conflict(
+                    f"The experiment {show(name)} already exists. Use that one, or another name."
+                )
+            with (ledger := self._ledger(name)).locked():
+                ledger.settings.check_same(name, settings)
+        built_in = type(bandit.policy) in catalogue().values()
+        return self[name] if built_in else self.open(name, bandit.policy)
+
+    def _ledger(self, name: str) -> Ledger:
+        return Ledger(self._database, checked_name("experiment", name), self._clock)
 
     def _insert(self, name: str, settings: Settings, snapshot: str) -> bool:
         with self._database.transaction():
             made = self._database.rows(
                 "INSERT INTO experiments (name, revision, decided, lessons, learned, tallied, "
-                "saved, clock) VALUES (?, ?, 0, 0, 0, 0, 0, ?) "
+                "saved, clock) VALUES (?, ?, 0, 0, 0, 0, 0, 0) "
                 "ON CONFLICT (name) DO NOTHING RETURNING experiment",
                 name,
                 secrets.randbits(62),
-                settings.created,
             )
             if made:
                 self._database.run(
@@ -110,12 +112,17 @@ class Store:
                     settings.to_json(),
                     snapshot,
                 )
+                self._opened.pop(name, None)  # another process may have deleted its namesake
         return bool(made)
 
     def open(self, name: str, policy: "Policy | None" = None) -> Experiment:
         """An existing experiment. A policy of your own is not stored, so pass it again."""
-        ledger = Ledger(self._database, checked_name("experiment", name), self._clock)
-        with ledger.locked():
+        with (ledger := self._ledger(name)).locked():
+            if policy is not None and str(policy) != ledger.settings.policy:
+                raise Conflict(
+                    f"{show(name)} runs the policy {show(ledger.settings.policy)}, not "
+                    f"{show(str(policy))}. Pass that one, or create another experiment."
+                )
             self._opened[name] = experiment = Experiment(ledger, policy)
         return experiment
 
@@ -124,7 +131,7 @@ class Store:
 
     def delete(self, name: str) -> None:
         """Remove an experiment and all its decisions, for good."""
-        with Ledger(self._database, checked_name("experiment", name), self._clock).locked() as head:
+        with self._ledger(name).locked() as head:
             for table in ("decisions", "aliases", "sums", "states", "experiments"):
                 self._database.run(f"DELETE FROM {table} WHERE experiment = ?", head.key)
         self._opened.pop(name, None)

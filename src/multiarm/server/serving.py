@@ -9,6 +9,7 @@ import uvicorn
 
 from multiarm.checks import InputError, show
 from multiarm.live.errors import Conflict
+from multiarm.live.learner import warm_up
 from multiarm.live.store import Store
 from multiarm.server.app import create_app
 
@@ -36,6 +37,9 @@ def first_token(store: Store) -> str | None:
 
 
 def serve(store: Store, listener: socket.socket, admin_token: str | None) -> None:
+    # Uvicorn passes the signal on once it has stopped. The caller must still get to tidy up.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    warm_up("auto", "")  # so that no request waits for a policy to load or compile
     for name in store:
         with contextlib.suppress(InputError):  # a user's own policy: its routes will say so
             store[name].decide_many(0)
@@ -44,7 +48,5 @@ def serve(store: Store, listener: socket.socket, admin_token: str | None) -> Non
     config = uvicorn.Config(
         app, log_level="warning", access_log=False, ws="none", timeout_graceful_shutdown=10
     )
-    # Uvicorn passes the signal on once it has stopped. The caller must still get to tidy up.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
