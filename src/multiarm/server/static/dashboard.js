@@ -107,7 +107,6 @@ function armButtons(arm, status, experiment) {
 function drawArms(report) {
   const { experiment, bounds } = report;
   const rates = bounds[0] === 0 && bounds[1] === 1;
-  const value = (x) => (x * (rates ? 100 : 1)).toLocaleString("en", { maximumSignificantDigits: 3 }) + (rates ? "%" : "");
   const arms = experiment.arms
     .map((arm, place) => ({ name: String(arm), place, ...report.arms[arm] }))
     .sort((a, b) => (experiment.arms.length > MOST_ARMS ? b.count - a.count : 0))
@@ -115,6 +114,11 @@ function drawArms(report) {
   const measured = arms.filter((arm) => arm.count);
   const least = Math.min(...measured.map((arm) => arm.low));
   const most = Math.max(...measured.map((arm) => arm.high));
+  // Enough digits to tell apart estimates that differ only far behind a large common part.
+  const estimates = measured.map((arm) => arm.estimate);
+  const closeness = Math.max(...estimates.map(Math.abs)) / (Math.max(...estimates) - Math.min(...estimates));
+  const maximumSignificantDigits = Number.isFinite(closeness) ? Math.min(Math.max(3, 2 + Math.floor(Math.log10(closeness) + 0.5)), 8) : 3;
+  const value = (x) => (x * (rates ? 100 : 1)).toLocaleString("en", { maximumSignificantDigits }) + (rates ? "%" : "");
   const x = (number) => `${(100 * (number - least)) / (most - least || 1)}%`;
 
   const interval = (arm) => [
@@ -155,8 +159,9 @@ function drawTraffic(arms, { stretches }) {
   const ticks = (kind, ...labels) => make("div", { class: `quiet ticks ${kind}` }, ...labels.map((label) => make("span", {}, label)));
   const when = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const legend = arms
-    .map((arm, place) => share(last, arm) && make("span", {}, swatch(place), `${arm}: ${Number((100 * share(last, arm)).toFixed(1))}% now`))
-    .filter(Boolean).slice(0, 20);
+    .map((arm, place) => ({ arm, place, part: share(last, arm) }))
+    .filter(({ part }) => part).sort((a, b) => b.part - a.part).slice(0, 20)
+    .map(({ arm, place, part }) => make("span", {}, swatch(place), `${arm}: ${Number((100 * part).toFixed(1))}% lately`));
   fill($("traffic"), make("div", { class: "chart" },
     ticks("up", "100%", "50%", "0%"),
     make("svg", { viewBox: `0 0 ${stretches.length} 1`, preserveAspectRatio: "none", role: "img", "aria-label": "Each arm's share of the traffic over time" }, ...bands),
