@@ -127,6 +127,28 @@ def test_no_call_scans_the_decisions(local, clock, default):
     assert steps[1] < 5 * steps[0]  # strata grow with the logarithm; a scan would take 100 times
 
 
+@pytest.mark.parametrize("default", [0.0, None])
+def test_postgres_scans_no_experiment_that_has_outgrown_its_statistics(cluster, clock, default):
+    def rows_read():
+        store._database.read("SELECT pg_stat_force_next_flush()")
+        return store._database.read(
+            "SELECT sum(seq_tup_read + idx_tup_fetch) FROM pg_stat_user_tables "
+            "WHERE schemaname = current_schema() AND relname IN ('decisions', 'aliases')"
+        )[0][0]
+
+    with ma.connect(cluster.new_address(), clock=clock) as store:
+        test = store.create("t", 2, default_reward=default)
+        for round in range(24):  # plans are kept after some rounds
+            if round == 22:
+                test.decide_many(units=range(1000, 6000), ids=range(1000, 6000))
+                before = rows_read()
+            ids = [f"{round}-{each}" for each in range(40 if round % 2 else 1)]
+            test.reward_many(
+                [made.id for made in test.decide_many(units=ids, ids=ids)], [1] * len(ids)
+            )
+        assert 0 < rows_read() - before < 1000
+
+
 def test_rewards_and_settings_load_no_heavy_library(local, tmp_path):
     id = local.create("t", 2).decide().id
     code = (

@@ -333,6 +333,13 @@ def test_traffic_shows_the_shares_over_time(store):
     ]
 
 
+def test_traffic_is_sampled_from_all_of_a_stretch(local, monkeypatch):
+    monkeypatch.setattr("multiarm.live.history._STRETCHES", 1)
+    test = local.create("t", list("abc"), floor=0)
+    test.decide_each([ask(among=[arm]) for arm in "ab" * 800 + "c" * 800])
+    assert test.traffic()[0]["shares"] == pytest.approx(dict.fromkeys("abc", 1 / 3), abs=0.05)
+
+
 @pytest.mark.parametrize("policy", [None, "thompson"])
 def test_a_late_arm_is_not_favoured_by_its_quick_clicks(local, clock, policy):
     shares, gaps = [], []

@@ -5,10 +5,11 @@ a decision takes too few microseconds to pay for a layer in between.
 """
 
 import contextlib
+import functools
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from multiarm.checks import InputError, show
@@ -42,10 +43,6 @@ class Database:
 
     def spelled(self, sql: str) -> str:
         return sql
-
-    def using(self, index: str) -> str:
-        """What to write after a table's name so that a query uses this index."""
-        return ""
 
     def make_durable(self) -> None:
         """Settings that are stored in the database, and so wait until it is known to be ours."""
@@ -126,6 +123,17 @@ class Database:
     def run_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         self._cursor.executemany(self.spelled(sql), rows)
 
+    def insert(self, into: str, rows: Iterable[Sequence[Any]], count: int) -> None:
+        """Add `count` rows to a table, written with its columns as in `sums (arm, count)`."""
+        self.run_many(_insertion(into), rows)
+
+    def look_up(self, sql: str, keys: Collection[Any], *values: Any) -> list[tuple[Any, Any]]:
+        """(key, row) for each row that a query gives, with each key in turn as its last value.
+
+        With `IN`, PostgreSQL would scan any experiment that was small when it last counted rows.
+        """
+        return [(key, row) for key in keys for row in self.rows(sql, *values, key)]
+
     def close(self) -> None:
         with self.lock:
             cursor, self._cursor = self._cursor, None
@@ -153,6 +161,11 @@ class Database:
         except self.failure as error:
             self.close()
             raise self.explained(error) from error
+
+
+@functools.cache
+def _insertion(into: str) -> str:
+    return f"INSERT INTO {into} VALUES (?{', ?' * into.count(',')})"
 
 
 # A connection that crosses a fork corrupts the database, so each is closed first.

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from multiarm.live.learner import Learner
 
 HELD = "held"  # starts the stratum of traffic that all got one arm
+_COLUMNS = "number, id, arm, probability, stratum, time, experiment, learned"
 
 
 class Decision(NamedTuple):
@@ -76,13 +77,13 @@ class Desk:
 
         (arm,), (probability,), (stratum,) = self.learner.draw(eligible, 1, context)
         name = id or made_ids(head.decided, 1)[0]
-        row = (head.decided, name, unit, arm, probability, stratum, head.clock)
-        self._decisions.append((*row, head.key, head.learned, context))
+        row = head.decided, name, arm, probability, stratum, head.clock
+        self._decisions.append((*row, head.key, head.learned, unit, context))
         head.decided += 1
         if id is not None:
-            self._alias(id, Stored(*row, None))
+            self._alias(id, Stored(*row, unit, None))
         if unit is not None:
-            self._by_unit.setdefault(unit, []).append(Stored(*row, None))
+            self._by_unit.setdefault(unit, []).append(Stored(*row, unit, None))
         return Decision(name, settings.arms[arm], probability)
 
     def _retried(self, earlier: Stored, request: Ask) -> Decision:
@@ -101,17 +102,11 @@ class Desk:
         return Decision(earlier.id, self.ledger.settings.arms[earlier.arm], earlier.probability)
 
     def write(self) -> None:
-        run_many = self.ledger.database.run_many
-        if self._decisions:
-            run_many(
-                "INSERT INTO decisions (number, id, unit, arm, probability, stratum, time, "
-                "experiment, learned, context) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                self._decisions,
-            )
-        if self._aliases:
-            run_many(
-                "INSERT INTO aliases (experiment, alias, number) VALUES (?, ?, ?)", self._aliases
-            )
+        insert, decisions, aliases = self.ledger.database.insert, self._decisions, self._aliases
+        if decisions:
+            insert(f"decisions ({_COLUMNS}, unit, context)", decisions, len(decisions))
+        if aliases:
+            insert("aliases (experiment, alias, number)", aliases, len(aliases))
 
 
 def decide_anonymous(learner: "Learner", count: int, among: Iterable[Arm] | None) -> list[Decision]:
@@ -125,11 +120,8 @@ def decide_anonymous(learner: "Learner", count: int, among: Iterable[Arm] | None
         arms, probabilities, strata = learner.draw(eligible, end - head.decided)
         ids, numbers = made_ids(head.decided, len(arms)), range(head.decided, end)
         shared = map(repeat, (head.clock, head.key, head.learned))
-        learner.ledger.database.run_many(
-            "INSERT INTO decisions (number, id, arm, probability, stratum, time, experiment, "
-            "learned) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            zip(numbers, ids, arms, probabilities, strata, *shared, strict=False),
-        )
+        rows = zip(numbers, ids, arms, probabilities, strata, *shared, strict=False)
+        learner.ledger.database.insert(f"decisions ({_COLUMNS})", rows, len(arms))
         made = zip(ids, map(settings.arms.__getitem__, arms), probabilities, strict=True)
         decisions += map(tuple.__new__, repeat(Decision), made)  # skips a Python call for each
         head.decided += len(arms)

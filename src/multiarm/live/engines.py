@@ -1,12 +1,12 @@
 """Where SQLite and PostgreSQL differ."""
 
 import contextlib
-import functools
 import os
 import re
 import sqlite3
 import threading
 import time
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -61,9 +61,6 @@ class Sqlite(Database):
         foreign = getattr(error, "sqlite_errorname", "") == "SQLITE_NOTADB"
         return _not_sqlite(self.label) if foreign else super().explained(error)
 
-    def using(self, index: str) -> str:
-        return f" INDEXED BY {index}"  # without statistics, SQLite would scan the experiment
-
     def make_durable(self) -> None:
         self.run("PRAGMA page_size = 2048")  # of a new file: a commit writes its pages whole
         # This switch fails at once, without the usual wait, while another process has the file.
@@ -114,7 +111,22 @@ class Postgres(Database):
         return connection
 
     def spelled(self, sql: str) -> str:
-        return _with_percent_marks(sql)
+        return sql.replace("?", "%s")
+
+    def insert(self, into: str, rows: Iterable[Sequence[Any]], count: int) -> None:
+        if count < 4:
+            return super().insert(into, rows, count)
+        with self._cursor.copy(f"COPY {into} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def look_up(self, sql: str, keys: Collection[Any], *values: Any) -> list[tuple[Any, Any]]:
+        if len(keys) < 2:
+            return super().look_up(sql, keys, *values)
+        kind = "text" if isinstance(next(iter(keys)), str) else "bigint"
+        each = "wanted".join(sql.rsplit("?", 1))  # OFFSET keeps it from being turned into a join
+        sql = f"SELECT * FROM unnest(?::{kind}[]) wanted, LATERAL ({each} OFFSET 0) found"
+        return [(row[0], row[1:]) for row in self.rows(sql, list(keys), *values)]
 
 
 def _bad_address() -> InputError:
@@ -136,11 +148,6 @@ def _not_sqlite(label: str) -> InputError:
         f"{label} is not a multiarm database, nor any SQLite file. "
         "Give the path of one, or of a new file."
     )
-
-
-@functools.lru_cache(256)
-def _with_percent_marks(sql: str) -> str:
-    return sql.replace("?", "%s")
 
 
 def open_database(address: str | os.PathLike[str]) -> Database:

@@ -10,7 +10,7 @@ from typing import Any
 from multiarm.checks import InputError, show
 from multiarm.live.database import Database
 from multiarm.live.errors import NotFound
-from multiarm.live.history import RANGE, iso_time
+from multiarm.live.history import iso_time
 from multiarm.live.ledger import Head
 from multiarm.live.settings import Settings
 
@@ -56,7 +56,8 @@ def csv_chunks(database: Database, head: Head, settings: Settings, escaped: bool
         end = min(start + _CHUNK, head.decided)
         rows = database.read(
             "SELECT number, id, time, unit, arm, probability, reward, stratum, late_reward, "
-            f"reward_time, context {RANGE} ORDER BY number",
+            "reward_time, context FROM decisions "
+            "WHERE experiment = ? AND number >= ? AND number < ? ORDER BY number",
             *(head.key, start, end),
         )
         if len(rows) < end - start:

@@ -1,5 +1,7 @@
 """How an experiment's traffic was shared over time."""
 
+from collections import Counter
+from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import pairwise
@@ -9,8 +11,10 @@ from multiarm.live.database import Database
 from multiarm.live.ledger import Head
 from multiarm.live.settings import Settings
 
-RANGE = "FROM decisions WHERE experiment = ? AND number >= ? AND number < ?"
-_STRETCHES, _SAMPLE = 30, 400
+_ARM = "SELECT arm, time FROM decisions WHERE experiment = ? AND number = ?"
+_STRETCHES = 30
+# One in each 400th of a stretch, and unevenly, since arms may take turns.
+_PLACES = [(part + part * part * 0.618034 % 1) / 400 for part in range(400)]
 
 
 @lru_cache(16)
@@ -19,14 +23,20 @@ def iso_time(seconds: float) -> str:
 
 
 def traffic(database: Database, head: Head, settings: Settings) -> list[dict[str, Any]]:
-    """Each arm's share in stretches of equally many decisions, from the last few of each."""
+    """Each arm's share in stretches of equally many decisions, from a sample spread over each."""
+    if not head.decided:
+        return []
     parts = max(1, min(_STRETCHES, head.decided // 20))
     stretches = []
     for start, end in pairwise(head.decided * part // parts for part in range(parts + 1)):
-        first = max(start, end - _SAMPLE)
-        sql = f"SELECT arm, count(*), max(time) {RANGE} GROUP BY arm"
-        if rows := database.read(sql, head.key, first, end):
-            shares = {str(settings.arms[arm]): count / (end - first) for arm, count, _ in rows}
-            time = iso_time(max(row[2] for row in rows))
+        sample: Collection[int] = range(start, end)
+        if len(sample) > len(_PLACES):
+            sample = {end - 1 - int(place * (end - start)) for place in _PLACES}
+        with database:
+            rows = [row for _, row in database.look_up(_ARM, sample, head.key)]
+        if rows:
+            counts = Counter(str(settings.arms[arm]) for arm, _ in rows)
+            shares = {arm: count / len(rows) for arm, count in counts.items()}
+            time = iso_time(max(time for _, time in rows))
             stretches.append({"decisions": end, "time": time, "shares": shares})
     return stretches

@@ -1,6 +1,5 @@
 """One experiment's rows, and the lock that makes its changes happen one after another."""
 
-import functools
 import json
 import re
 import secrets
@@ -44,15 +43,18 @@ class Stored(NamedTuple):
 
     number: int
     id: str
-    unit: str | None
     arm: int
     probability: float
     stratum: str
     time: float
+    unit: str | None
     reward_time: float | None
 
 
-_STORED = ", ".join(f"d.{field}" for field in Stored._fields)
+_STORED = f"SELECT {', '.join(Stored._fields)} FROM decisions WHERE"
+_BY_NUMBER = f"{_STORED} experiment = ? AND number = ?"
+_BY_ALIAS = f"{_BY_NUMBER[:-1]}(SELECT number FROM aliases WHERE experiment = ? AND alias = ?)"
+_BY_UNIT = f"{_STORED} experiment + 0 = ? AND unit = ?"  # the + 0 leaves only the right index
 _MADE_ID = re.compile("d([0-9a-f]{1,15})-[0-9a-f]{16}")
 
 
@@ -69,7 +71,6 @@ class Ledger:
     def __init__(self, database: Database, name: str, clock: Clock) -> None:
         self.database, self.name, self._clock = database, name, clock
         self._revision = -1
-        self._units = f"decisions AS d{database.using('decisions_by_unit')} WHERE d.experiment = ?"
         self._select_head = (
             f"SELECT {STORED_VERSION}, {database.now}, experiment, revision, decided, lessons, "
             f"learned, tallied, saved, clock FROM experiments WHERE name = ?{database.for_update}"
@@ -122,8 +123,9 @@ class Ledger:
     def between(self, columns: str, start: int, end: int, by: str = "number") -> list[Any]:
         if start >= end:
             return []
+        key = "experiment" if by == "number" else "experiment + 0"
         return self.database.rows(
-            f"SELECT {columns} FROM decisions WHERE experiment = ? AND {by} >= ? AND {by} < ? "
+            f"SELECT {columns} FROM decisions WHERE {key} = ? AND {by} >= ? AND {by} < ? "
             f"ORDER BY {by}",
             self.head.key,
             start,
@@ -147,32 +149,15 @@ class Ledger:
 
     def by_id(self, ids: Collection[str]) -> dict[str, Stored]:
         """The decisions with these ids, or that were the answer to a request with one."""
+        look_up, key = self.database.look_up, self.head.key
         numbers = [int(made[1], 16) for id in ids if (made := _MADE_ID.fullmatch(id))]
-        rows = self._matching("d.number", "decisions d WHERE d.experiment = ?", numbers)
-        found = {stored.id: stored for _, stored in rows if stored.id in ids}
-        joined = (
-            "aliases a CROSS JOIN decisions d "
-            "WHERE d.experiment = a.experiment AND d.number = a.number AND a.experiment = ?"
-        )
-        found.update(self._matching("a.alias", joined, [id for id in ids if id not in found]))
-        return found
+        found = {row[1]: row for _, row in look_up(_BY_NUMBER, numbers, key) if row[1] in ids}
+        found.update(look_up(_BY_ALIAS, [id for id in ids if id not in found], key, key))
+        return {id: Stored._make(row) for id, row in found.items()}
 
     def by_unit(self, units: Collection[str]) -> dict[str, list[Stored]]:
         """Each unit's decisions, oldest first."""
         found: dict[str, list[Stored]] = {}
-        for unit, stored in sorted(self._matching("d.unit", self._units, list(units))):
-            found.setdefault(unit, []).append(stored)
+        for unit, row in sorted(self.database.look_up(_BY_UNIT, units, self.head.key)):
+            found.setdefault(unit, []).append(Stored._make(row))
         return found
-
-    def _matching(self, column: str, source: str, values: list[Any]) -> list[tuple[Any, Stored]]:
-        found = []
-        for start in range(0, len(values), 500):
-            part = values[start : start + 500]
-            for row in self.database.rows(_lookup(column, source, len(part)), self.head.key, *part):
-                found.append((row[0], Stored._make(row[1:])))
-        return found
-
-
-@functools.lru_cache(64)
-def _lookup(column: str, source: str, count: int) -> str:
-    return f"SELECT {column}, {_STORED} FROM {source} AND {column} IN ({','.join('?' * count)})"

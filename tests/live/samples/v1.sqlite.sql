@@ -69,8 +69,8 @@ CREATE TABLE experiments (
 	clock DOUBLE NOT NULL, 
 	UNIQUE (name)
 );
-INSERT INTO "experiments" VALUES(1,'headline',4566612325337080639,13,0,12,12,1,1700000000.0);
-INSERT INTO "experiments" VALUES(2,'scores',183447029597812039,1,1,0,0,0,1700000000.0);
+INSERT INTO "experiments" VALUES(1,'headline',1692384595094097594,13,0,12,12,1,1700000000.0);
+INSERT INTO "experiments" VALUES(2,'scores',2714657117476003141,1,1,0,0,0,1700000000.0);
 CREATE TABLE multiarm_version (
 	version_num VARCHAR(32) NOT NULL, 
 	CONSTRAINT multiarm_version_pkc PRIMARY KEY (version_num)
@@ -125,9 +125,9 @@ CREATE TABLE tokens (
  WITHOUT ROWID
 
 ;
-INSERT INTO "tokens" VALUES('website','client','c99fe75a216f39fa94387abafdf88f31461c62a8c69a1370ce8af0c43fe31720');
-CREATE INDEX decisions_by_unit ON decisions (experiment, unit) WHERE unit IS NOT NULL;
-CREATE INDEX decisions_by_lesson ON decisions (experiment, lesson) WHERE lesson IS NOT NULL;
+INSERT INTO "tokens" VALUES('website','client','9f5e062ecbf58fa8a50aaf9d91063d0f7f3cf935fa67ca3cd14dc729bb680c1a');
+CREATE INDEX decisions_by_unit ON decisions ((experiment + 0), unit) WHERE unit IS NOT NULL;
+CREATE INDEX decisions_by_lesson ON decisions ((experiment + 0), lesson) WHERE lesson IS NOT NULL;
 DELETE FROM "sqlite_sequence";
 INSERT INTO "sqlite_sequence" VALUES('experiments',2);
 COMMIT;

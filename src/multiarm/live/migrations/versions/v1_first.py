@@ -19,7 +19,8 @@ def _table(name: str, key: str, *columns: sa.Column) -> None:
 
 def _partial_index(column: str) -> None:
     given = sa.text(f"{column} IS NOT NULL")
-    columns = ["experiment", column]
+    # Queries say the same, and so no planner can prefer to scan by the primary key.
+    columns: list[Any] = [sa.text("(experiment + 0)"), column]
     op.create_index(
         f"decisions_by_{column}", "decisions", columns, sqlite_where=given, postgresql_where=given
     )
