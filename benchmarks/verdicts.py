@@ -5,7 +5,7 @@ import argparse
 import numpy as np
 
 import multiarm as ma
-from multiarm.numerics.evidence import SUMS, assumed_range, compare, epoch, row_sums, winners
+from multiarm.numerics.evidence import SUMS, Seen, compare, epoch, row_sums, winners
 from multiarm.text import TextTable
 
 LOOKS = 100
@@ -16,8 +16,27 @@ def ever_won(random, runs, users, rates, sizes=1.0, bounds=(0, 1)):
     hits = random.binomial(users, rates, (runs, LOOKS, len(rates))).cumsum(1)
     counts = np.arange(1, LOOKS + 1)[:, None] * np.asarray(users) + 0 * hits
     sizes = np.asarray(sizes)
-    bounds = bounds or assumed_range(counts, hits * sizes, 0, np.where(hits > 0, sizes, 0).max(-1))
+    bounds = bounds or Seen(0, np.where(hits > 0, sizes, 0).max(-1))
     return (winners(counts, hits * sizes, hits * sizes**2, bounds) >= 0).any(1).mean()
+
+
+def orders(random, runs, rate, sigma, mean=1.0):
+    """Sums by [run, look] for 100 more users a look, who place log-normal orders at this rate."""
+    look = np.repeat(np.arange(runs * LOOKS), random.binomial(100, rate, runs * LOOKS))
+    size = random.lognormal(-(sigma**2) / 2, sigma, len(look)) * mean / rate
+    found = np.zeros((3, runs * LOOKS))
+    for row, (add, terms) in enumerate([(np.add, size), (np.add, size**2), (np.maximum, size)]):
+        add.at(found[row], look, terms)
+    total, squares, most = found.reshape(3, runs, LOOKS)
+    return np.array([total.cumsum(1), squares.cumsum(1), np.maximum.accumulate(most, 1)])
+
+
+def won_unbounded(first, second):
+    """As `ever_won`, for two arms' `orders` and no bounds."""
+    totals, squares, most = np.stack([first, second], -1)
+    counts = 100.0 * np.arange(1, LOOKS + 1)[:, None] + 0 * totals
+    bounds = Seen(0, most.max(-1))
+    return (winners(counts, totals, squares, bounds) >= 0).any(1).mean()
 
 
 def power(random, runs, users, rates):
@@ -105,7 +124,7 @@ def show(header, rows):
 
 def main(runs):
     r, many, few = np.random.default_rng(0), 10 * runs, runs // 2
-    orders = {"users": 100, "rates": [0.1, 0.002], "sizes": [10, 500]}
+    large = {"users": 100, "rates": [0.1, 0.002], "sizes": [10, 500]}
     show(
         [f"Equal means, {LOOKS} looks, {many:,} runs", "ever a winner"],
         {
@@ -113,11 +132,26 @@ def main(runs):
             "2 arms at 50%": ever_won(r, many, 500, [0.5] * 2),
             "10 arms at 10%": ever_won(r, many, 100, [0.1] * 10),
             "a 95:5 split": ever_won(r, many, [190, 10], [0.1] * 2),
-            "rare large orders, with bounds": ever_won(r, many, **orders, bounds=(0, 500)),
-            "rare large orders, no bounds": ever_won(r, many, **orders, bounds=None),
+            "rare large orders, with bounds": ever_won(r, many, **large, bounds=(0, 500)),
+            "rare large orders, no bounds": ever_won(r, many, **large, bounds=None),
             "ten times rarer and larger, no bounds": ever_won(
                 r, many, 100, [0.1, 0.0002], [10, 5000], None
             ),
+        },
+    )
+    fixed, usual = orders(r, many, 0.1, 0), orders(r, many, 0.1, 1)
+    more, seldom = orders(r, many, 0.15, 1, mean=1.5), orders(r, many, 0.005, 1, mean=0.05)
+    plain, huge = orders(r, many, 0.1, 0, mean=0.5), orders(r, many, 0.001, 0, mean=0.5)
+    hidden = np.array([*(plain + huge)[:2], np.maximum(plain, huge)[2]])
+    show(
+        [f"Orders without bounds, {LOOKS} looks, {many:,} runs", "ever a winner"],
+        {
+            "equal; log-normal, sigma 2": won_unbounded(fixed, orders(r, many, 0.1, 2)),
+            "equal; log-normal, sigma 3": won_unbounded(fixed, orders(r, many, 0.1, 3)),
+            "equal; rare and log-normal": won_unbounded(fixed, orders(r, many, 0.005, 2)),
+            "equal; huge orders behind many plain ones": won_unbounded(fixed, hidden),
+            "one arm sells a twentieth as often": won_unbounded(usual, seldom),
+            "one arm 50% up; log-normal, sigma 1": won_unbounded(usual, more),
         },
     )
     show(

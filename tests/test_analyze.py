@@ -2,11 +2,21 @@ import csv
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 import multiarm as ma
-from benchmarks.verdicts import analysed, bandit_traffic, draw_logs, ever_won, index, phases
+from benchmarks.verdicts import (
+    analysed,
+    bandit_traffic,
+    draw_logs,
+    ever_won,
+    index,
+    orders,
+    phases,
+    won_unbounded,
+)
 from multiarm.logs.report import report_from_sums
 from multiarm.numerics.evidence import SUMS, epoch, row_sums
 from multiarm.tables import escape_cell
@@ -83,7 +93,7 @@ def test_periods_undo_simpsons_paradox():
 
 def test_counts_and_events_agree():
     events = {"arm": [1] * 50 + [2] * 40, "reward": [1] * 5 + [0] * 65 + [1] * 20}
-    assert_same(ma.analyze(events), counts([5, 20], [50, 40], arms="12"))
+    assert_same(ma.analyze(events), counts([5, 20], [50, 40], arms=[1, 2]))
     assert ma.analyze(events).arms[2].count == 40
 
 
@@ -91,7 +101,9 @@ def test_counts_and_events_agree():
 @pytest.mark.parametrize("options", [{}, {"period": "day"}, {"probability": False}])
 def test_a_file_and_arrays_agree(tmp_path, arms, options):
     log = shifting_log(arms)
-    assert_same(ma.analyze(log, **options), ma.analyze(write(tmp_path / "a.csv", log), **options))
+    pd.DataFrame(log).to_parquet(tmp_path / "a.parquet")
+    for path in (write(tmp_path / "a.csv", log), tmp_path / "a.parquet"):
+        assert_same(ma.analyze(log, **options), ma.analyze(path, **options))
 
 
 @pytest.mark.parametrize("arms", [2, 3])
@@ -100,7 +112,7 @@ def test_a_sorted_log_is_not_fooled(arms, key):
     log = shifting_log(arms, 30_000)
     order = np.argsort(log[key], kind="stable")
     log = {name: column[order] for name, column in log.items()}
-    assert ma.analyze(log, probability=False).winner == "0"
+    assert ma.analyze(log, probability=False).winner == 0
     report = ma.analyze(log)
     assert report.winner is None
     assert all(arm.low < 0.25 < arm.high for arm in report.arms.values())
@@ -108,8 +120,8 @@ def test_a_sorted_log_is_not_fooled(arms, key):
 
 def test_a_file_that_begins_with_a_fixed_split_still_gets_its_strata(tmp_path):
     log = shifting_log(3, 42_000)
-    log["arm"] = [" " * (row % 2) + str(arm) for row, arm in enumerate(log["arm"])]
-    report = ma.analyze(write(tmp_path / "a.csv", log))
+    padded = [" " * (row % 2) + str(arm) for row, arm in enumerate(log["arm"])]
+    report = ma.analyze(write(tmp_path / "a.csv", log | {"arm": padded}))
     assert "stretches" in repr(report)
     assert_same(report, ma.analyze(log))
 
@@ -155,6 +167,64 @@ def test_rare_large_orders_are_allowed_for():
     assert ma.analyze(table, bounds=(0, 500)).winner is None
     assert ma.analyze(table).winner is None
     assert ma.analyze(table, bounds=(0, 2.5)).winner == "a"
+
+
+def test_no_verdict_without_bounds_while_the_tail_is_showing():
+    random = np.random.default_rng(0)
+    assert ever_won(random, 500, 100, [0.1, 0.0002], [10, 5000], None) <= 0.05
+    for rate, sigma in [(0.1, 3), (0.005, 2)]:
+        assert won_unbounded(orders(random, 500, 0.1, 0), orders(random, 500, rate, sigma)) <= 0.05
+
+
+def test_a_far_worse_arm_still_loses_without_bounds():
+    random = np.random.default_rng(0)
+    assert won_unbounded(orders(random, 200, 0.1, 1), orders(random, 200, 0.005, 1, 0.05)) >= 0.9
+
+
+@pytest.mark.parametrize(("refund", "paid"), [(0, 0), (-10, 0), (0, 3)])
+def test_an_arm_that_has_hardly_paid_is_not_written_off(refund, paid):
+    rewards = np.zeros((2, 50_000))
+    rewards[0, :5000], rewards[0, -1], rewards[1, :paid] = 10, refund, 10
+    table = {"arm": np.repeat(["a", "b"], 50_000), "reward": rewards.ravel()}
+    report = ma.analyze(table)
+    assert report.winner is None
+    assert "what 'b' has earned rests on too few" in report.verdict
+    assert report.arms["a"].lift_low < 0 < report.arms["b"].lift_high
+    assert report.arms["a"].high < 1.1 < report.arms["b"].high
+    assert ma.analyze(table, bounds=(-10, 10)).winner == "a"
+
+
+@pytest.mark.parametrize("centre", [-50, 0, 500])
+def test_rewards_with_no_tail_need_no_bounds(centre):
+    rewards = np.random.default_rng(0).normal([centre, centre + 2] * 60)
+    assert ma.analyze({"arm": ["a", "b"] * 60, "reward": rewards}).winner == "b"
+
+
+def test_a_column_of_scores_named_probability_makes_no_winner():
+    random = np.random.default_rng(0)
+    score, arm = random.beta(2, 5, 40_000), random.integers(0, 2, 40_000)
+    chance = np.minimum(score + 0.3 * arm, 1)
+    log = {"arm": arm, "reward": random.random(40_000) < score, "probability": chance}
+    assert ma.analyze(log).winner is None
+    assert "check that each is the chance" in repr(ma.analyze(log))
+
+
+def test_totals_by_arm_are_not_counted_twice(tmp_path):
+    table = {"week": [1, 1, "Total", "Total"], "arm": list("abab"), "reward": [20, 40] * 2}
+    table["n"] = [200] * 4
+    for source in (table, write(tmp_path / "a.csv", table)):
+        for options in ({"trials": "n"}, {}):
+            with pytest.raises(ma.InputError, match=r"Row [34] .*'week' is 'Total'"):
+                ma.analyze(source, **options)
+        assert ma.analyze(source, trials="n", totals="skip").arms["a"].count == 200
+
+
+def test_integer_arms_stay_integers(tmp_path):
+    table = {"arm": [1, 2], "reward": [100, 300], "n": [1000, 1000]}
+    for source in (table, pd.DataFrame(table), write(tmp_path / "a.csv", table)):
+        report = ma.analyze(source, trials="n")
+        assert (report.winner, report.arms["2"].versus, report.to_dict()["winner"]) == (2, 1, "2")
+    assert counts([100, 300], [1000, 1000], "12").winner == "2"
 
 
 def test_an_export_gives_the_report_of_its_sums(tmp_path):
@@ -222,6 +292,7 @@ def test_each_group_is_its_own_test(tmp_path, cli):
     table = {"test": list("xxyyy"), "arm": list("ababc"), "reward": [10, 90, 5, 6, 7]}
     path = write(tmp_path / "tests.csv", table | {"n": [200] * 5})
     assert_same(ma.analyze(path, trials="n", by="test")["y"], counts([5, 6, 7], [200] * 3, "abc"))
+    assert ma.analyze(path, trials="n", by="test", among=["a", "c"])["y"].leader == "c"
     run = cli("analyze", path, "--trials", "n", "--by", "test", "--report", tmp_path / "all.html")
     assert "1 of 2 tests have a winner" in run.out
     assert "<img" in (tmp_path / "all.html").read_text()
@@ -273,7 +344,7 @@ def test_trials_that_may_be_thousands_are_not_read_as_units(delimiter, tmp_path)
     assert ma.analyze(path, trials="n").arms["b"].count == 10
 
 
-@pytest.mark.parametrize("name", ["All variants", "Gesamtergebnis", "Total général", "Итого"])
+@pytest.mark.parametrize("name", ["All", "All arms", "Gesamtergebnis", "Total général", "Итого"])
 def test_a_totals_row_by_another_name_is_no_arm(name):
     table = [10, 20, 30], [100, 100, 200], ["a", "b", name]
     with pytest.raises(ValueError, match="totals row"):
@@ -282,8 +353,6 @@ def test_a_totals_row_by_another_name_is_no_arm(name):
 
 
 def test_a_grouped_frame_with_integer_arms():
-    import pandas as pd
-
     events = pd.DataFrame({"arm": [1, 1, 2], "reward": [0, 1, 1], "n": 1})
     report = ma.analyze(events.groupby("arm").sum(), trials="n")
     assert report.arms.get(1).mean == 0.5

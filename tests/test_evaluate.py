@@ -96,6 +96,19 @@ def test_refusals(table, target, message):
         ma.evaluate(table, target)
 
 
+def test_an_uneven_log_is_not_taken_for_uniform(log):
+    with pytest.raises(ma.InputError, match="even split gives about 2,500"):
+        ma.evaluate(log, probability="uniform")
+
+
+def test_an_estimate_that_one_order_could_overturn_is_flagged(log):
+    orders = log | {"reward": log["reward"] * 10.0}
+    assert ma.evaluate(orders, TARGET).reliable
+    orders["reward"][log["arm"].argmax()] = 9000
+    assert "rare large one" in ma.evaluate(orders, TARGET).verdict
+    assert ma.evaluate(orders, TARGET, bounds=(0, 9000)).reliable
+
+
 def test_the_command(tmp_path, cli):
     path, saved = tmp_path / "log.csv", tmp_path / "bandit.json"
     path.write_text("arm,reward\na,0\nb,1\n")

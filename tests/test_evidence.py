@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from multiarm.numerics.evidence import compare, epoch, row_sums, winners
+from multiarm.numerics.evidence import Seen, compare, epoch, row_sums, thinness, winners
 from multiarm.numerics.sequences import exceeds, padded, radius
 
 
@@ -55,6 +55,16 @@ def test_the_quick_verdict_is_the_full_one():
     assert np.array_equal(quick, np.where(full.decided, full.leader, -1))
     lead = np.take_along_axis(full.lift_low, full.leader[:, None], 1)[:, 0]
     assert (lead[full.decided] > 0).all()
+
+
+def test_the_quick_verdict_waits_for_the_same_thin_arms():
+    random = np.random.default_rng(3)
+    x = random.lognormal(0, 0.7, (600, 300, 2)) * (random.random((600, 300, 2)) < [0.3, 0.025])
+    sums, seen = row_sums(x).sum(0), Seen(0, x.max((0, 2)))
+    plain = np.moveaxis(sums[..., :3], -1, 0)
+    decided = compare(sums[:, None], seen, thinness=thinness(*plain, seen)).decided
+    assert 0.1 < decided.mean() < compare(sums[:, None], seen).decided.mean() - 0.1
+    assert np.array_equal(winners(*plain, seen) >= 0, decided)
 
 
 def test_units_do_not_matter():

@@ -35,15 +35,17 @@ def test_a_log_that_favoured_keen_users_does_not_flatter_an_arm():
     assert ma.replay(log, ma.Thompson(), probability=False).mean > 0.6
     result = ma.replay(log, ma.Thompson())
     assert result.mean == pytest.approx(0.5, abs=0.02)
-    assert result.ranked()[0][0] == "1"
+    assert result.ranked()[0][0] == 1
     assert ma.replay(log, ma.EpsilonGreedy(1.0)).mean == pytest.approx(0.45, abs=0.02)
 
 
 def test_a_retired_arm_is_named_and_can_be_left_out():
     chances, rates = phases(6000, [1 / 3] * 3, [0.5, 0.5, 0]), phases(6000, [0.2, 0.3, 0.9])
     log = draw_logs(np.random.default_rng(0), 1, chances, rates)
-    assert "no more rows for '2'" in repr(ma.replay(log, ma.Thompson()))
-    assert "no more rows" not in repr(ma.replay(log, ma.Thompson(), among=[0, 1]))
+    whole, rest = (ma.replay(log, ma.Thompson(), among=among) for among in (None, [0, 1]))
+    assert "no more rows for 2" in repr(whole)
+    assert "no more rows" not in repr(rest)
+    assert (whole.reliable, rest.reliable) == (False, True)
 
 
 def test_rewards_that_the_policy_cannot_take_are_refused():

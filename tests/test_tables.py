@@ -36,9 +36,10 @@ def read(table):
 
 
 def totals_by_arm(table):
-    arm, reward = table.label_sql("arm"), table.number_sql("reward")
+    arm, reward = table.cell_sql("arm"), table.number_sql("reward")
     found = table.query(f"SELECT {arm} AS arm, sum({reward}) AS total FROM rows GROUP BY 1")
-    return dict(zip(found["arm"], found["total"], strict=True))
+    names, codes = table.named("arm", found["arm"])
+    return dict(zip(names, np.bincount(codes, found["total"]), strict=True))
 
 
 def workbook(**sheets):
@@ -73,6 +74,7 @@ SAVED = {
     "padding and case": ' ARM , Reward\n Café\xa0, 0.5 \n "Größe" , "1234.25"\nCafé\t,0\n',
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "missing last cells": "arm,reward,note\nCafé,0.5\nGröße,1234.25,x\nCafé,0\n",
+    "accents stored apart": CLEAN.replace("é", "e\u0301", 1),
     "spaces": CLEAN.replace(",", "   "),
     "json lines": pd.DataFrame(COLUMNS).to_json(orient="records", lines=True),
     "json with a mark": pd.DataFrame(COLUMNS).to_json(orient="records").encode("utf-8-sig"),
@@ -97,6 +99,7 @@ def test_every_way_of_saving_gives_the_clean_result(save, form):
     table = Table(save(SAVED[form]))
     assert totals_by_arm(table) == {"Café": 0.5, "Größe": 1234.25}
     assert read(table) == COLUMNS
+    assert table.having("arm", "GRÖßE").numbers("reward").tolist() == [1234.25]
 
 
 FRAMES = {
@@ -165,6 +168,11 @@ def test_spellings_of_numbers(save, cells, decimal, expected):
         ('arm,reward\na,1.5\nb,"1,234"\n', "Row 3 .* ambiguous"),
         ("arm;reward\na;1.234\nb;7\n", "Row 2 .* ambiguous"),
         ("arm\treward\trate\na\t1.234\t0,5\n", "Row 2 .* ambiguous"),
+        ("arm,reward\na,900\nb,2.000\n", "Row 3 .* ambiguous"),
+        ("arm\treward\na\t900 €\nb\t1.200 €\n", "Row 3 .* ambiguous"),
+        ("arm,reward\n1,1\n1.0,0\n", "Row 3 .* differs from '1'"),
+        ("arm,reward\na,1\na Total,1\n", "Row 3 .* subtotal"),
+        (workbook(one=[["arm", "reward"], ["a", 1], ["#N/A", "#N/A"]]), "Row 3 .* error"),
         ("arm;reward\na;1,5\nb;2,5\nc;2.5\n", "Row 4 .* decimal mark"),
         ("arm,reward\na,$1\nb,€1\n", "Row 3 .* currency"),
         ('Title\n\narm,reward\n"a\nb",1\nb,\n', "Row 5 .* 'reward' is empty"),
@@ -204,6 +212,7 @@ def test_what_is_wrong_or_ambiguous_is_refused_with_its_cause(save, content, mes
         ([1, 2], {}, "must be a path"),
         ({"a": [1], "b": [1, 2]}, {}, "'b' has 2 cells"),
         ({"a": 1}, {}, "list of its cells"),
+        (Table(COLUMNS), {"decimal": ","}, "already read"),
         (COLUMNS, {"decimal": ";"}, "Unknown decimal mark"),
         (__file__, {"encoding": "utf-9"}, "'utf-9', which is unknown"),
     ],
@@ -227,12 +236,58 @@ def test_options_say_what_was_meant(save):
 
 
 @pytest.mark.parametrize(
-    ("name", "encoding"),
-    [("it’s", "cp1252"), ("Señor", "cp1252"), ("Красная кнопка", "cp1251"), ("红色按钮", "gbk")],
+    "name", ["it’s", "Señor", "£5 off", "Été à Noël", "Hyvää päivää", "Promoções", "«Oui»", "Rød"]
 )
-def test_windows_encodings(save, name, encoding):
+def test_western_text_saved_by_windows(save, name):
+    assert Table(save(f"arm,reward\n{name},1\n".encode("cp1252"))).texts("arm") == [name]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("Łódź", "cp1250"),
+        ("Červené tlačítko", "cp1250"),
+        ("Красная кнопка", "cp1251"),
+        ("Да", "cp1251"),
+        ("Κόκκινο κουμπί", "cp1253"),
+        ("Kırmızı düğme", "cp1254"),
+        ("对照组", "gbk"),
+        ("빨간 버튼", "cp949"),
+    ],
+)
+def test_other_alphabets_are_read_or_refused_but_not_misspelt(save, name, encoding):
     path = save(("arm,reward\n" + f"{name},1\ncontrol,0\n" * 20).encode(encoding))
-    assert Table(path).texts("arm")[0] == name
+    try:
+        found = Table(path).texts("arm")[0]
+    except InputError as error:
+        found = str(error)
+    assert found == name or "encoding=" in found
+    assert Table(path, encoding=encoding).texts("arm")[0] == name
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Report,March\narm,reward\na,yes\nb,no\n",
+        "arm,reward\n\na,yes\nb,no\n",
+        "arm,reward,\na,yes,first\nb,no,second\n",
+        '"A title on\r\ntwo lines"\r\n\r\n\r\nMetric,reward\r\narm,reward\r\na,1\r\nb,0\r\n',
+    ],
+)
+def test_the_expected_names_mark_the_header(save, content):
+    table = Table(save(content), expected=["Arm", "reward"])
+    assert read(table) == {"arm": ["a", "b"], "reward": [1, 0]}
+
+
+def test_a_workbook_too_large_for_memory_is_refused(save, monkeypatch):
+    book, stream = openpyxl.Workbook(), io.BytesIO()
+    book.active["XFD100000"] = "far away"
+    book.save(stream)
+    with pytest.raises(InputError, match=r"row 100,000 .* CSV"):
+        Table(save(stream.getvalue()))
+    monkeypatch.setattr("multiarm.tables.sheets.MAX_UNPACKED", 1000)
+    with pytest.raises(InputError, match="unpacks to"):
+        Table(save(SAVED["xlsx"]))
 
 
 def test_a_range_is_checked_and_a_number_in_a_sheet_is_never_respelled(save):
@@ -259,9 +314,9 @@ def test_rows_that_are_left_out_are_not_checked(save):
     columns = {"status": ["ok", "Pending", "ok", "ok"], "reward": [1, None, 2, 3]}
     for source in (columns, save("status,reward\nok,1\nPending,\nok,2\nok,3\n")):
         table = Table(source)
-        settled = table.where("NOT " + table.among_sql("status", ["pending"]))
+        settled = table.having("status", "OK")
         assert settled.numbers("reward").tolist() == [1, 2, 3]
-        reward = table.number_sql("reward", when=table.among_sql("status", ["ok"]))
+        reward = table.number_sql("reward", when=table.text_sql("status") + " = 'ok'")
         assert table.query(f"SELECT sum({reward}) AS total FROM rows")["total"] == [6]
         with pytest.raises(InputError, match="is '3'"):
             settled.numbers("reward", high=2)
@@ -309,6 +364,14 @@ def test_features_are_numbers_or_categories(save):
         assert found["id"].tolist() == [1, 2, 3]
     with pytest.raises(InputError, match="ambiguous"):
         Table({"income": ["900", "1,200"]}).features(["income"])
+    with pytest.raises(InputError, match=r"Row 21 .* '12 kg', which is not a number"):
+        Table({"weight": [*map(str, range(20)), "12 kg"]}).features(["weight"])
+
+
+def test_a_data_frames_index_is_no_feature(save):
+    table = Table(save(",age,label\n0,30,a\n1,41,b\n"))
+    assert table.columns == ["age", "label"]
+    assert table.texts("column1") == ["0", "1"]
 
 
 def test_paths_and_names_are_taken_literally(save):
@@ -317,7 +380,7 @@ def test_paths_and_names_are_taken_literally(save):
     assert Table(save(f'"{name}"\n1\n', "a[1]'.csv")).numbers(name).tolist() == [1]
     with pytest.raises(InputError, match="no file"):
         Table(save("", "a.csv").with_name("*.csv"))
-    settings = Table(COLUMNS).query(
+    settings = Table(save(CLEAN)).query(
         "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known%'"
     )
     assert settings["value"].tolist() == ["false", "false"]
@@ -331,7 +394,7 @@ from multiarm.tables import Table
 for source in sys.argv[1], {"arm": ["a", "b", "a"], "reward": [0.5, "1,234.25", "no"]}:
     table = Table(source)
     assert table.labels("arm")[1].tolist() == [0, 1, 0]
-    arm, reward = table.label_sql("arm"), table.number_sql("reward")
+    arm, reward = table.cell_sql("arm"), table.number_sql("reward")
     arms, rewards = table.query(f"SELECT {arm} AS a, {reward} AS r FROM rows").values()
     assert len(arms) == 3 and rewards.sum() == 1234.75
 """
@@ -379,6 +442,7 @@ def test_escaped_cells_are_no_formulas_and_come_back(text):
 def test_public_data_reads_as_in_pandas(data, name, options):
     frame = pd.read_csv(data / name, engine="python", **options)
     table = Table(data / name)
+    frame = frame.drop(columns="Unnamed: 0", errors="ignore")
     assert len(table.columns) == len(frame.columns)
     for i, values in enumerate(table.features(table.columns[:10]).values()):
         expected = frame.iloc[:, i]

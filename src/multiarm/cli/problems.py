@@ -84,7 +84,7 @@ def _rows(path: Any, where: str | None, read: dict[str, Any]) -> Any:
     if where is None:
         return rows
     column, _, value = where.partition("=")
-    rows = rows.where(rows.among_sql(column, [value.strip()]))
+    rows = rows.having(column, value)
     if not rows.texts(column):
         raise InputError(f"No row has {show(value)} in {show(column)}. Write --where COLUMN=VALUE.")
     return rows

@@ -5,21 +5,20 @@ NumPy, which is done before a database has opened.
 """
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
 from multiarm.logs import strata
-from multiarm.logs.log import Log, no_rows
+from multiarm.logs.log import CHANCES, Log, floored, no_rows
 from multiarm.numerics.evidence import LEAST_PROBABILITY, SUMS
 
 MAX_TRIALS = 1e15
-_CELL = re.compile(r"\b[ct]\d+\b")  # how a table's SQL refers to a column
 # Columns with an entry for each cell: its keys (group, stratum, arm, why it is left out), the
 # number of table lines in it, its least and most reward, and the SUMS. Keys may repeat.
 Cells = dict[str, np.ndarray]
+Names = dict[str, list[str]]  # what the numbers of each key stand for
 Split = Literal["periods", "odds", "order"]
 
 
@@ -27,32 +26,34 @@ Split = Literal["periods", "odds", "order"]
 class Adder:
     log: Log
     trials: str | None
-    periods: list[str]
-    by: str | None
+    keys: dict[str, str]  # the columns of "arm", and of any "group", "stratum" and "epoch"
 
     def beginning(self) -> tuple[int, bool]:
         """How many arms the log begins with, and whether a file begins with a fixed split."""
         log, table = self.log, self.log.table
-        if log.in_memory:
+        if table.in_memory:
             return np.unique(table.labels(log.arm)[1][: strata.EARLY_ROWS]).size, False
-        cells = {"arm": table.text_sql(log.arm), "p": table.text_sql(str(log.probability))}
+        cells = {"arm": table.text_sql(log.arm), "p": table.text_sql(log.probability)}
         early = f"SELECT {_named(cells)} FROM rows LIMIT {strata.EARLY_ROWS}"
         arms = table.query(f"SELECT min(p) = max(p) AS fixed FROM ({early}) GROUP BY arm")["fixed"]
         return len(arms), bool(np.ma.filled(arms, False).all())
 
-    def cells(self, split: Split, arms: int = 0) -> Cells:
-        quick = self.log.in_memory and not self.log.is_export
-        cells = (self._in_arrays if quick else self._in_sql)(split, arms)
+    def cells(self, split: Split, arms: int = 0) -> tuple[Names, Cells]:
+        quick = self.log.table.in_memory and not self.log.is_export
+        names, cells = (self._in_arrays if quick else self._in_sql)(split, arms)
         for key in ("group", "stratum", "why"):
             cells.setdefault(key, np.zeros(len(cells["arm"]), int))
-        return cells
+        if "epoch" in cells:
+            cells["stratum"] = cells["stratum"] * len(names["epoch"]) + cells["epoch"]
+        cells["sums"] = np.stack([cells.pop(name) for name in SUMS], axis=-1)
+        return names, cells
 
-    def _in_arrays(self, split: Split, arms: int) -> Cells:
+    def _in_arrays(self, split: Split, arms: int) -> tuple[Names, Cells]:
         log, table = self.log, self.log.table
-        columns = {"arm": log.arm, "group": self.by, "stratum": self.periods and self.periods[0]}
-        keys: dict[str, Any] = {key: table.labels(name) for key, name in columns.items() if name}
-        size = len(keys["arm"][1])
-        if not size:
+        names, keys = {}, {}
+        for key, column in self.keys.items():
+            names[key], keys[key] = table.labels(column)
+        if not (size := len(keys["arm"])):
             raise no_rows({})
         reward = table.numbers(log.reward, *(() if self.trials else log.limits))
         low, high = log.bounds or (0, 1)
@@ -65,55 +66,44 @@ class Adder:
                 return self._in_sql(split, arms)  # which names the row at fault
             powers = [n, reward, (low + high) * reward - n * low * high]
         if log.probability:
-            chance = log.probabilities(table)
+            chance = floored(table.numbers(log.probability, *CHANCES))
             if split != "periods":
-                stratum = strata.odds(chance) if split == "odds" else strata.stretches(size, arms)
-                first = stratum.min()
-                keys["stratum"] = range(first, stratum.max() + 1), stratum - first
+                keys["stratum"] = (
+                    strata.odds(chance) if split == "odds" else strata.stretches(size, arms)
+                )
 
-        shape = [len(labels) for labels, _ in keys.values()]
-        cell = np.ravel_multi_index([codes for _, codes in keys.values()], shape)
+        shape = [codes.max() + 1 for codes in keys.values()]
+        cell = np.ravel_multi_index([*keys.values()], shape)
         places = np.arange(min(math.prod(shape), size))
         if math.prod(shape) > size:
             places, cell = np.unique(cell, return_inverse=True)
-        cells = {"lines": np.bincount(cell, minlength=len(places))}
-        for (key, (labels, _)), codes in zip(
-            keys.items(), np.unravel_index(places, shape), strict=True
-        ):
-            cells[key] = np.array(labels, object if isinstance(labels, list) else int)[codes]
-        for name, extreme, start in (("least", np.minimum, np.inf), ("most", np.maximum, -np.inf)):
-            cells[name] = np.full(len(places), start)
-            extreme.at(cells[name], cell, reward)
+        cells = dict(zip(keys, np.unravel_index(places, shape), strict=True))
+        cells["lines"] = np.bincount(cell, minlength=len(places))
         if self.trials:
-            cells["least"][:], cells["most"][:] = low, high
+            cells["least"], cells["most"] = np.full(len(places), low), np.full(len(places), high)
+        else:
+            cells["least"], cells["most"] = extremes(cell, len(places), reward, reward)
         for name, (i, j) in SUMS.items():
             terms = powers[j]
             for _ in range(i if log.probability else 0):
                 terms = (1 if terms is None else terms) / chance
             cells[name] = np.bincount(cell, terms, len(places)).astype(float)
-        return {name: column[cells["lines"] > 0] for name, column in cells.items()}
+        return names, {name: column[cells["lines"] > 0] for name, column in cells.items()}
 
-    def _in_sql(self, split: Split, arms: int) -> Cells:
+    def _in_sql(self, split: Split, arms: int) -> tuple[Names, Cells]:
         log, table = self.log, self.log.table
-        labels = {"arm": table.label_sql(log.arm)}
-        if self.by:
-            labels["group"] = table.label_sql(self.by)
-        if self.periods:
-            labels["stratum"] = " || chr(31) || ".join(map(table.label_sql, self.periods))
-        # Rows are grouped by their cells as written, so that each name is trimmed only once.
-        named = [log.arm, *self.periods, *([self.by] if self.by else [])]
-        keys = {cell: cell for cell in (_CELL.findall(table.text_sql(each))[0] for each in named)}
-        cells_as_written, counted = list(keys), "true"
+        keys = {key: table.cell_sql(column) for key, column in self.keys.items()}
+        counted = "true"
         if log.is_export:
             keys["why"] = log.left_out_sql()
             counted = f"{keys['why']} = 0"
         if split == "order":
-            keys["stratum"] = strata.stretches_sql(arms)
+            keys["stratum"] = strata.stretches_sql(table.position_sql(), arms)
         read = {
             "r": table.number_sql(log.reward, *(() if self.trials else log.limits), when=counted)
         }
         if log.probability:
-            read["p"] = log.probability_sql(counted)
+            read["p"] = table.number_sql(log.probability, *CHANCES, when=counted)
         added = {"lines": "count(*)", "least": "min(r)", "most": "max(r)"}
         powers, faults = ["1", "r", "r * r"], {}
         if self.trials:
@@ -134,21 +124,19 @@ class Adder:
             derived["stratum"] = strata.odds_sql("p")
         grouped = ", ".join(f'"{key}"' for key in [*keys, *derived] if key != "w")
         cells = table.query(
-            f"SELECT {_named(labels)}, * EXCLUDE ({', '.join(cells_as_written)}) FROM "
-            f"(SELECT {grouped}, {_named(added)} FROM (SELECT *, {_named(derived)} FROM "
-            f"(SELECT {_named(keys | read)} FROM rows)) GROUP BY {grouped})"
+            f"SELECT {grouped}, {_named(added)} FROM (SELECT *, {_named(derived)} FROM "
+            f"(SELECT {_named(keys | read)} FROM rows)) GROUP BY {grouped}"
         )
-        cells = {name: np.ma.filled(column, 0) for name, column in cells.items()}
         if not len(cells["arm"]):
             raise no_rows({})
-        if self.periods:
-            periods = {label.partition("\x1f")[0] for label in cells["stratum"]}
-            table.check_labels(self.periods[0], periods)
+        names = {}
+        for key, column in self.keys.items():
+            names[key], cells[key] = table.named(column, cells[key])
+        cells = {name: np.ma.filled(column, 0) for name, column in cells.items()}
         for i, ((column, fault), bad) in enumerate(faults.items()):
             if cells[f"fault{i}"].any():
-                table.check_labels(log.arm, cells["arm"])  # a totals row is the likelier cause
                 table.refuse(column, bad.format(**read), fault)
-        return cells
+        return names, cells
 
     def _count_faults(self, trials: str, low: str, high: str) -> dict[tuple[str, str], str]:
         """For each column and its fault, the SQL condition on trials {n} and reward {r}."""
@@ -160,10 +148,19 @@ class Adder:
                 "a count of successes, from 0 to the row's trials. Check the two columns; for "
                 "totals of other rewards, such as money, give bounds."
             )
+        whole = 'a whole number. Correct it, or say decimal="," if points mark thousands.'
         return {
-            (trials, "but trials must be a whole number. Correct it."): "{n} != floor({n})",
+            (trials, f"but it must be {whole}"): "{n} != floor({n})",
             (self.log.reward, f"but it must be {rule}"): outside,
         }
+
+
+def extremes(place: np.ndarray, size: int, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+    """For each place, the least of its lows and the most of its highs."""
+    found = np.repeat([[np.inf], [-np.inf]], size, axis=1)
+    np.minimum.at(found[0], place, lows)
+    np.maximum.at(found[1], place, highs)
+    return found
 
 
 def _named(expressions: dict[str, str]) -> str:

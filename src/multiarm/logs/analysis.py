@@ -1,23 +1,22 @@
 """Who won, and may I stop?"""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from multiarm.checks import Arm
 from multiarm.logs.log import Log
-from multiarm.logs.report import SHOWN, Analysis, ByName, confidence_level, report_from_sums
+from multiarm.logs.report import Analysis, reports
+from multiarm.logs.results import SHOWN, ByName, Conclusion, confidence_level
 from multiarm.logs.tally import tallies
 from multiarm.tables import TableSource
 from multiarm.text import TextTable, digits
 
-if TYPE_CHECKING:
-    from multiarm.reports.pages import Picture
 
-
-class Analyses(ByName[Analysis]):
+class Analyses(Conclusion, ByName[Analysis]):
     """A report for each test in a table of many, by the test's name."""
+
+    title = "Which tests were won?"
+    figure = "plot_analyses"
 
     @property
     def verdict(self) -> str:
@@ -37,28 +36,12 @@ class Analyses(ByName[Analysis]):
         shared = [*dict.fromkeys(note for report in self.values() for note in report.notes)][:5]
         notes = [self.verdict, "The confidence holds for each test, not for all at once.", *shared]
         if len(self) > most:
-            notes.append(f"{len(self) - most:,} more tests are in the JSON and the HTML report.")
+            notes.append(f"{len(self) - most:,} more tests are in the JSON.")
         return TextTable(header, rows, notes)
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
     def to_dict(self) -> dict[str, Any]:
-        return {"verdict": self.verdict, "tests": {name: r.to_dict() for name, r in self.items()}}
-
-    def plot(self) -> "Picture":
-        from multiarm.reports.logs import plot_analyses
-
-        return plot_analyses(self)
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.logs import save
-
-        return save(path, "Which tests were won?", self.summary(len(self)), self.plot)
+        tests = {str(name): report.to_dict() for name, report in self.items()}
+        return {"verdict": self.verdict, "tests": tests}
 
 
 def analyze(
@@ -90,16 +73,6 @@ def analyze(
     """
     confidence = confidence_level(confidence)
     log = Log(table, arm, reward, probability, bounds, reading)
-    among = among if among is None or isinstance(among, Arm) else list(among)
-    reports = Analyses()
-    for name, tally in tallies(log, trials, period, by).items():
-        reports[name] = report_from_sums(
-            tally.arms,
-            tally.sums,
-            tally.seen,
-            bounds=log.bounds,
-            confidence=confidence,
-            among=among,
-            left_out=tally.left_out,
-        )
-    return reports[""] if by in (None, "") else reports
+    found = tallies(log, trials, period, by)
+    done = reports([*found.values()], log.bounds, confidence, among)
+    return done[0] if by in (None, "") else Analyses(zip(found, done, strict=True))

@@ -1,10 +1,8 @@
 """What would another policy have earned on this traffic?"""
 
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -13,14 +11,14 @@ from multiarm.checks import Arm, InputError, arm_names, number, show
 from multiarm.logs.contexts import Features, contexts_for, predict_by_context, read_contexts
 from multiarm.logs.estimators import FOLDS, Estimate, estimates, predict_rewards
 from multiarm.logs.log import Log, Rows, left_out_notes
-from multiarm.logs.report import confidence_level
+from multiarm.logs.results import SHOWN, Conclusion, confidence_level
+from multiarm.numerics.evidence import Seen, thinness
 from multiarm.numerics.sequences import Floats
 from multiarm.tables import TableSource
 from multiarm.text import TextTable, digits
 
 if TYPE_CHECKING:
     from multiarm.bandit import Bandit
-    from multiarm.reports.pages import Picture
 
 ENOUGH_ROWS = 100
 ROUNDING = 0.002  # a share of the target this small is taken for rounding
@@ -28,8 +26,11 @@ METHODS = {"ips": "IPS", "snips": "self-normalised", "dr": "doubly robust"}
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(Mapping[str, Estimate]):
+class Evaluation(Conclusion, Mapping[str, Estimate]):
     """A target's mean reward by "ips", "snips" and "dr", beside what the log itself earned."""
+
+    title = "What would the target earn?"
+    figure = "plot_evaluation"
 
     estimates: dict[str, Estimate]
     logged_mean: float
@@ -50,7 +51,7 @@ class Evaluation(Mapping[str, Estimate]):
     def __len__(self) -> int:
         return len(self.estimates)
 
-    def summary(self) -> TextTable:
+    def summary(self, most: int = SHOWN) -> TextTable:
         rows = [
             [
                 METHODS[method],
@@ -62,26 +63,9 @@ class Evaluation(Mapping[str, Estimate]):
         header = ["method", "mean reward", f"{100 * self.confidence:g}% interval"]
         return TextTable(header, rows, [self.verdict, *self.notes])
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
     def to_dict(self) -> dict[str, Any]:
         fields = {name: value for name, value in vars(self).items() if name != "estimates"}
         return {method: dict(vars(each)) for method, each in self.items()} | fields
-
-    def plot(self) -> "Picture":
-        from multiarm.reports.logs import plot_evaluation
-
-        return plot_evaluation(self)
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.logs import save
-
-        return save(path, "What would the target earn?", self.summary(), self.plot)
 
 
 def evaluate(
@@ -136,7 +120,7 @@ def evaluate(
             "never made. Evaluate a target nearer to the log, or log with more exploration."
         )
     limits = log.bounds or (float(rows.reward.min()), float(rows.reward.max()))
-    if not log.bounds and set(limits) <= {0, 1}:
+    if binary := not log.bounds and set(limits) <= {0, 1}:
         limits = (0.0, 1.0)
     if contexts is None:
         predictions = predict_rewards(rows, shares)
@@ -148,6 +132,11 @@ def evaluate(
     doubts = []
     if effective < ENOUGH_ROWS:
         doubts.append(f"few rows carry it (it takes {ENOUGH_ROWS} effective rows)")
+    if not (log.bounds or binary):
+        paid = weight * rows.reward
+        sums = np.array([[total], [paid.sum()], [paid @ rows.reward]]) * effective / total
+        if thinness(sums[0], sums[1], sums[2], Seen(*limits)) > 1:
+            doubts.append("it rests on too few rewards to rule out a rare large one (give bounds)")
     if abs(mean - 1) > chance_error + 0.02:
         cause = "the log seldom could do what the target does, or " * (mean < 1)
         doubts.append(

@@ -1,23 +1,24 @@
 """A table read as a log of decisions: which rows count, and what its columns mean."""
 
 import math
-import os
+import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from multiarm.checks import InputError, reward_bounds
+from multiarm.checks import Arm, InputError, reward_bounds, show
 from multiarm.numerics.evidence import LEAST_PROBABILITY
 from multiarm.numerics.sequences import Floats
 from multiarm.tables import Table, TableSource, unescape_cell
-from multiarm.tables.memory import with_index
 
 EXPORT_COLUMNS = ("arm", "probability", "reward", "status")
 WHY_LEFT_OUT = {
     "pending": "still pending, rewarded or not: counting them would favour quick rewards",
     "missing": "with no reward on record",
 }
+CHANCES = (math.ulp(0), 1)  # the limits of a logged probability
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def left_out_notes(left_out: dict[str, int]) -> list[str]:
@@ -45,51 +46,46 @@ class Log:
 
     def __init__(
         self,
-        table: TableSource,
+        source: TableSource,
         arm: str,
         reward: str,
         probability: str | bool | None,
         bounds: tuple[float, float] | None,
         reading: dict[str, Any],
     ) -> None:
-        self.table = Table(table := with_index(table), **reading)
-        self.in_memory = not isinstance(table, str | os.PathLike | Table)
-        self.is_export = all(column in self.table for column in EXPORT_COLUMNS)
-        if self.is_export and "id" in self.table:  # its arms may well be "a", "A" and "total"
-            exact: dict[str, Any] = {
-                name: reading.get(name) or "keep" for name in ("case", "totals")
-            }
-            self.table = Table(table, **{**reading, **exact})
-        self.arm, self.reward = self.table.find(arm), self.table.find(reward)
+        self.table = table = Table(source, expected=(arm, reward), **reading)
+        self.is_export = all(column in table for column in EXPORT_COLUMNS)
+        if self.is_export and "id" in table:  # its arms may well be "a", "A" and "total"
+            table.case, table.totals = table.case or "keep", table.totals or "keep"
+        self.arm, self.reward = table.find(arm), table.find(reward)
         if probability is None or probability is True:
-            probability = "probability" if probability or "probability" in self.table else False
-        self.uniform = probability == "uniform" and "uniform" not in self.table
-        named = probability and not self.uniform
-        self.probability = self.table.find(str(probability)) if named else None
+            probability = "probability" if probability or "probability" in table else False
+        self.uniform = probability == "uniform" and "uniform" not in table
+        self.probability = table.find(str(probability)) if probability and not self.uniform else ""
         self.bounds = None if bounds is None else reward_bounds(bounds)
         self.limits = self.bounds or (-math.inf, math.inf)
 
-    def name(self, label: str) -> str:
-        return unescape_cell(label) if self.is_export else label
+    def names(self, labels: list[str]) -> list[str]:
+        return [*map(unescape_cell, labels)] if self.is_export else labels
+
+    def typed(self, column: str, names: list[str]) -> list[Arm]:
+        """Integers where all names are whole numbers, unless Python gave them as text."""
+        if not all(map(_WHOLE.fullmatch, names)) or self.table.given_as_text(column):
+            return list(names)
+        return [*map(int, names)]
 
     def left_out_sql(self) -> str:
-        """0 for a row that counts; otherwise its place in WHY_LEFT_OUT, from 1."""
-        if not self.is_export:
-            return "0"
+        """0 for a row of an export that counts; otherwise its place in WHY_LEFT_OUT, from 1."""
         status = f"lower({self.table.text_sql('status')})"
         return (
             f"(CASE {status} WHEN 'pending' THEN 1 WHEN 'missing' THEN 2 "
             f"WHEN 'late' THEN 2 * ({self.table.text_sql('reward')} IS NULL)::INT ELSE 0 END)"
         )
 
-    def probability_sql(self, when: str) -> str:
-        assert self.probability
-        return self.table.number_sql(self.probability, math.ulp(0), 1, when=when)
-
-    def probabilities(self, table: Table) -> Floats:
-        assert self.probability
-        found = table.numbers(self.probability, math.ulp(0), 1)
-        return found if found.min() >= LEAST_PROBABILITY else found.clip(LEAST_PROBABILITY)
+    def check_totals(self, most: float, total: float) -> None:
+        """A row that adds up others stands out among events, so most logs need no search."""
+        if most > max(1, total / 1000):
+            self.table.check_totals(self.arm)
 
     def rows(self) -> Rows:
         table, left_out = self.table, dict.fromkeys(WHY_LEFT_OUT, 0)
@@ -99,15 +95,30 @@ class Log:
             found = table.query(f"SELECT {counts} FROM rows")
             left_out = {status: int(np.ma.filled(rows, 0)[0]) for status, rows in found.items()}
             table = table.where(f"{why} = 0") if any(left_out.values()) else table
-        labels, arm = table.labels(self.arm)
+        wanted = [(self.reward, *self.limits), (self.probability, *CHANCES)]
+        (labels, arm), (reward, *logged) = table.read(
+            self.arm, wanted[: 1 + bool(self.probability)]
+        )
         if not labels:
             raise no_rows(left_out)
-        reward, probability = table.numbers(self.reward, *self.limits), None
-        if self.probability:
-            probability = self.probabilities(table)
-        elif self.uniform:
-            probability = np.full(len(arm), 1 / len(labels))
-        return Rows(table, [*map(self.name, labels)], arm, reward, probability, left_out)
+        self.check_totals(reward.max(), reward.sum())
+        chance = floored(logged[0]) if logged else _even(labels, arm) if self.uniform else None
+        return Rows(table, self.names(labels), arm, reward, chance, left_out)
+
+
+def floored(chance: Floats) -> Floats:
+    return chance if chance.min() >= LEAST_PROBABILITY else chance.clip(LEAST_PROBABILITY)
+
+
+def _even(names: list[str], arm: np.ndarray) -> Floats:
+    counts, fair = np.bincount(arm), len(arm) / len(names)
+    odd = abs(counts - fair).argmax()
+    if abs(counts[odd] - fair) > 5 * math.sqrt(fair) + 5:
+        raise InputError(
+            f"probability is 'uniform', but {show(names[odd])} has {counts[odd]:,} rows where an "
+            f"even split gives about {fair:,.0f}. Name a column with each row's chance."
+        )
+    return np.full(len(arm), 1 / len(names))
 
 
 def no_rows(left_out: dict[str, int]) -> InputError:

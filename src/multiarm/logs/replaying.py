@@ -1,10 +1,8 @@
 """Policies that learn from a log: replayed as if they were choosing, or warm-started."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -17,21 +15,22 @@ from multiarm.engine.state import nan_score
 from multiarm.logs.contexts import Features, contexts_for
 from multiarm.logs.log import Log, Rows, left_out_notes
 from multiarm.logs.matching import match_rows, propose
-from multiarm.logs.report import SHOWN
+from multiarm.logs.results import SHOWN, Conclusion
+from multiarm.numerics.evidence import SUMS, unseen_weight
 from multiarm.numerics.sequences import Floats
 from multiarm.rewards import checked_rewards
 from multiarm.tables import TableSource
 from multiarm.text import TextTable, digits
 
-if TYPE_CHECKING:
-    from multiarm.reports.pages import Picture
-
 ENOUGH_MATCHES = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Replay:
+class Replay(Conclusion):
     """One run of a policy over a log. `bandit` holds what it learned."""
+
+    title = "A policy replayed on a log"
+    figure = "plot_replay"
 
     mean: float
     matched: int
@@ -63,28 +62,11 @@ class Replay:
         rest = [f"{len(values) - most:,} more arms are in the JSON."] * (len(values) > most)
         return TextTable(["arm", "chosen", "estimate"], rows, [self.verdict, *self.notes, *rest])
 
-    def __repr__(self) -> str:
-        return repr(self.summary())
-
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
     def to_dict(self) -> dict[str, Any]:
         fields = {
             key: value for key, value in vars(self).items() if key not in ("rewards", "bandit")
         }
         return {"policy": str(self.bandit.policy), **fields, "chosen": self.bandit.counts}
-
-    def plot(self) -> "Picture":
-        from multiarm.reports.logs import plot_replay
-
-        return plot_replay(self)
-
-    def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write a .html report, or its figure as .png or .svg."""
-        from multiarm.reports.logs import save
-
-        return save(path, "A policy replayed on a log", self.summary(), self.plot)
 
 
 def _evened(rows: Rows, seed: int) -> np.ndarray:
@@ -107,6 +89,18 @@ def _levelled(rows: Rows, offered: np.ndarray, seed: int) -> np.ndarray:
     """
     chance = np.bincount(rows.arm)[rows.arm] if rows.probability is None else rows.probability
     return np.random.default_rng([seed, 1]).random(len(chance)) * chance < chance[offered].min()
+
+
+def _shut_out(rows: Rows) -> list[str]:
+    """The arms whose rows, by their probabilities, stand for too little of the traffic."""
+    if rows.probability is None:
+        return []
+    weight = 1 / rows.probability
+    sums = np.zeros((len(rows.names), len(SUMS)))
+    for name, terms in (("count", None), ("weight", weight), ("weight2", weight * weight)):
+        sums[:, list(SUMS).index(name)] = np.bincount(rows.arm, terms)
+    seen = sums[:, list(SUMS).index("weight")]
+    return [rows.names[k] for k in np.flatnonzero(unseen_weight(sums[None])[0] > seen / 5)]
 
 
 def _match_contexts(
@@ -148,8 +142,9 @@ def replay(
     >>> replay(log, "greedy").mean > 0.99
     True
     """
-    rows = Log(table, arm, reward, probability, None, reading).rows()
-    bandit = Bandit(rows.names if among is None else among, policy, seed)
+    log = Log(table, arm, reward, probability, None, reading)
+    rows = log.rows()
+    bandit = Bandit(log.typed(arm, rows.names) if among is None else among, policy, seed)
     places = {str(name): k for k, name in enumerate(bandit.arms)}
     if strangers := places.keys() - rows.names:
         raise unknown("arm", min(strangers), rows.names)
@@ -179,6 +174,12 @@ def replay(
         notes.append(
             f"The run ended {last / len(arms):.0%} of the way through the log, which has no more "
             f"rows for {show(awaited)}. To leave that arm out, list the others in among."
+        )
+    if absent := [name for name in _shut_out(rows) if name in places]:
+        reliable = False
+        notes.append(
+            f"This estimate is unreliable: by its probabilities, {show(absent[0])} had next to no "
+            "chance for much of the traffic. Check them, or list the other arms in among."
         )
     mean, logged = float(earned.mean()), float(rewards.mean())
     return Replay(mean, matched, len(arms), logged, reliable, rows.left_out, notes, earned, bandit)

@@ -10,15 +10,16 @@ from multiarm.numerics.evidence import effective_rows
 from multiarm.numerics.sequences import Floats
 
 EARLY_ROWS = 20_000
+CLEARLY = 1.1  # the gain in effective rows that justifies finer strata
 
 
 def odds(chance: Floats) -> np.ndarray:
-    """A class of similar odds, from -12 to 12. The class of 1 - p is minus that of p."""
-    return np.log(chance / (1 + 1e-15 - chance)).clip(-12, 12).round().astype(int)
+    """A class of similar odds, from 0 to 24. The class of 1 - p is 24 less that of p."""
+    return 12 + np.log(chance / (1 + 1e-15 - chance)).clip(-12, 12).round().astype(int)
 
 
 def odds_sql(chance: str) -> str:
-    return f"greatest(-12, least(12, ln({chance} / (1 + 1e-15 - {chance}))))::INT"
+    return f"12 + greatest(-12, least(12, ln({chance} / (1 + 1e-15 - {chance}))))::INT"
 
 
 def _pace(arms: int) -> tuple[int, int]:
@@ -32,8 +33,9 @@ def stretches(rows: int, arms: int) -> np.ndarray:
     return (each_doubling * np.log2(1 + np.arange(1, rows + 1) / first)).astype(int)
 
 
-def stretches_sql(arms: int) -> str:
-    return "floor({} * log2(1 + row_number() OVER () / {}))::INT".format(*_pace(arms))
+def stretches_sql(position: str, arms: int) -> str:
+    each_doubling, first = _pace(arms)
+    return f"floor({each_doubling} * log2(1 + {position} / {first}))::INT"
 
 
 def by_odds(sums: Floats, classes: np.ndarray) -> Floats | None:
@@ -42,7 +44,7 @@ def by_odds(sums: Floats, classes: np.ndarray) -> Floats | None:
     None where the two probabilities cannot have added up to 1, as in part of a larger test.
     """
     strata = np.zeros((25, *sums.shape[1:]))
-    strata[12 + classes, 0], strata[12 - classes, 1] = sums[:, 0], sums[:, 1]
+    strata[classes, 0], strata[24 - classes, 1] = sums[:, 0], sums[:, 1]
     rows, weight, weight2 = strata[..., 0].sum(1, keepdims=True), strata[..., 3], strata[..., 5]
     return None if (weight - 4 * np.sqrt(weight2) > 1.05 * rows).any() else strata
 
@@ -61,9 +63,9 @@ def by_order(sums: Floats, least: Floats, most: Floats) -> list[Floats]:
 
 
 def is_fixed(sums: Floats) -> bool:
-    """Whether each arm had one probability throughout, so that strata have nothing to add."""
+    """Whether each arm's probability varied so little that strata have nothing to add."""
     whole = sums.sum(0, keepdims=True)
-    return bool(np.allclose(effective_rows(whole), whole[..., 0], rtol=0.01))
+    return bool((CLEARLY * effective_rows(whole) >= whole[..., 0]).all())
 
 
 def _information(sums: Floats) -> float:
@@ -78,6 +80,6 @@ def most_telling(sums: Floats, candidates: list[Floats]) -> Floats:
     """No strata at all, unless a candidate is clearly better than every simpler one."""
     best = sums.sum(0, keepdims=True)
     for candidate in candidates:
-        if _information(candidate) > 1.1 * _information(best):
+        if _information(candidate) > CLEARLY * _information(best):
             best = candidate
     return best

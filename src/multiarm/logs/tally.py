@@ -1,51 +1,34 @@
 """A log added up into the sums that a report is built from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from multiarm.checks import InputError
+from multiarm.checks import Arm, InputError
 from multiarm.logs import strata
-from multiarm.logs.adding import Adder, Cells, Split
+from multiarm.logs.adding import Adder, Cells, Split, extremes
 from multiarm.logs.log import WHY_LEFT_OUT, Log
+from multiarm.logs.report import Tally
 from multiarm.numerics.evidence import SUMS
-from multiarm.numerics.sequences import Floats
-from multiarm.tables.distinct import distinct
 
 MAX_CELLS = 5_000_000  # periods times arms
 
 
-@dataclass(frozen=True)
-class Tally:
-    """One experiment, as `report_from_sums` takes it."""
-
-    arms: list[str]
-    sums: Floats
-    seen: tuple[float, float]
-    left_out: dict[str, int]
-
-
-def tallies(log: Log, trials: str | None, period: str | None, by: str | None) -> dict[str, Tally]:
+def tallies(log: Log, trials: str | None, period: str | None, by: str | None) -> dict[Arm, Tally]:
     """A tally for each value of the column `by`, or else one under the name ""."""
-    period, by = (
-        None if each in (None, "") else log.table.find(str(each)) for each in (period, by)
-    )
-    periods = [period] if period else []
-    if trials:
-        log.table.check_counts(trials)
+    given = {"arm": log.arm, "group": by, "stratum": period}
+    keys = {key: log.table.find(name) for key, name in given.items() if name not in (None, "")}
     if log.is_export and log.probability and "stratum" in log.table:
-        periods.append("stratum")
+        keys["epoch"] = "stratum"
+    adder = Adder(log, trials, keys)
 
-    adder = Adder(log, trials, periods, by)
-
-    def scan(split: Split, arms: int = 0) -> dict[str, Tally | None]:
-        groups = _groups(log, adder.cells(split, arms), by)
+    def scan(split: Split, arms: int = 0) -> dict[Arm, Tally | None]:
+        groups = _groups(adder, split, arms)
         return {name: _tally(log, names, part, split, bool(trials)) for name, names, part in groups}
 
-    found: dict[str, Tally | None] = {}
-    if periods or not log.probability:
+    found: dict[Arm, Tally | None] = {}
+    if "stratum" in keys or "epoch" in keys or not log.probability:
         found = scan("periods")
     else:
         # Numbering a file's rows takes one thread, so do without their order where it can't help.
@@ -57,18 +40,15 @@ def tallies(log: Log, trials: str | None, period: str | None, by: str | None) ->
     return {name: tally for name, tally in found.items() if tally}
 
 
-def _groups(log: Log, cells: Cells, by: str | None) -> Iterator[tuple[str, list[str], Cells]]:
-    """Each group's name, arms and cells, with arms as numbers and the sums in one array."""
-
-    def ranked(column: str, labels: np.ndarray) -> tuple[list[str], np.ndarray]:
-        values, codes = distinct(labels)
-        ordered = log.table.check_labels(column, values)
-        rank = {label: i for i, label in enumerate(ordered)}
-        return [*map(log.name, ordered)], np.array([rank[value] for value in values])[codes]
-
-    arms, cells["arm"] = ranked(log.arm, cells["arm"])
-    groups, place = ranked(by, cells["group"]) if by else ([""], cells["group"])
-    cells["sums"] = np.stack([cells.pop(name) for name in SUMS], axis=-1)
+def _groups(adder: Adder, split: Split, width: int) -> Iterator[tuple[Arm, list[Arm], Cells]]:
+    """Each group's name, arms and cells."""
+    log, (names, cells) = adder.log, adder.cells(split, width)
+    if adder.trials:
+        log.table.check_totals(log.arm)
+    else:
+        log.check_totals(cells["most"].max(), cells["sums"][:, 1].sum())
+    typed = {key: log.typed(adder.keys[key], log.names(each)) for key, each in names.items()}
+    arms, groups, place = typed["arm"], typed.get("group", [""]), cells["group"]
     order = np.argsort(place, kind="stable")
     edges = np.searchsorted(place[order], np.arange(len(groups) + 1))
     for group, (start, end) in zip(groups, pairwise(edges), strict=True):
@@ -77,7 +57,7 @@ def _groups(log: Log, cells: Cells, by: str | None) -> Iterator[tuple[str, list[
         yield group, [arms[k] for k in present], part
 
 
-def _tally(log: Log, arms: list[str], cells: Cells, split: Split, counts: bool) -> Tally | None:
+def _tally(log: Log, arms: list[Arm], cells: Cells, split: Split, counts: bool) -> Tally | None:
     """None where strata by odds do not serve, and the order of the rows might."""
     why = cells["why"]
     left_out = {name: int(cells["lines"][why == i].sum()) for i, name in enumerate(WHY_LEFT_OUT, 1)}
@@ -97,9 +77,7 @@ def _tally(log: Log, arms: list[str], cells: Cells, split: Split, counts: bool) 
         return Tally(arms, sums, (0.0, 1.0), left_out)
 
     if split == "order":
-        least, most = np.full(len(labels), np.inf), np.full(len(labels), -np.inf)
-        np.minimum.at(least, stratum, cells["least"])
-        np.maximum.at(most, stratum, cells["most"])
+        least, most = extremes(stratum, len(labels), cells["least"], cells["most"])
         sums = strata.most_telling(sums, strata.by_order(sums, least, most))
     elif split == "odds":
         by_odds = strata.by_odds(sums, labels) if len(arms) == 2 else None

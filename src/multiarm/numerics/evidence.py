@@ -35,7 +35,8 @@ SUMS = {
 }
 LEAST_PROBABILITY = 1e-30  # so that every sum stays finite
 FIRST_EPOCH = 100
-UNSEEN = 100
+ENOUGH_ORDERS = 10
+ENOUGH_PEAKS = 15
 FEW_ROWS = 10
 
 
@@ -102,6 +103,8 @@ def unseen_weight(sums: Floats) -> Floats:
     count, weight, weight2 = sums[..., 0], sums[..., 3], sums[..., 5]
     rows = count.sum(-1, keepdims=True)
     rows = np.clip(weight.max(-1, keepdims=True), 0.95 * rows, rows)  # 0.17 may be a rounded 1/6
+    # Another arm's weights may prove more traffic than the rows at hand.
+    rows = np.maximum(rows, 0.95 * (weight - 4 * np.sqrt(weight2)).max(-1, keepdims=True))
     shortfall = rows - weight - 2 * np.sqrt(weight2)
     weighted = (weight2 > count).any((-2, -1), keepdims=True)
     return np.where(weighted & (count > 0), np.maximum(shortfall, 0), 0)
@@ -173,18 +176,22 @@ def compare(
     bounds: tuple[ArrayLike, ArrayLike] = (0.0, 1.0),
     confidence: float = 0.95,
     contenders: ArrayLike = True,
+    thinness: ArrayLike = 0.0,
 ) -> Comparison:
     """Estimates, intervals and the verdict, in time linear in the size of `sums`.
 
     Each bound is a number or an array by [...]. `contenders`, by [..., arm], marks the arms that
     may win and must be beaten. A false winner has to beat the truly best arm, or be that arm and
     beat its equal. That is one comparison for each arm, so each gets that share of the error.
+    An arm whose `thinness` is above 1 may be far better than it looks, and holds up the verdict.
     """
     least, most = (np.asarray(each, float)[..., None] for each in bounds)
     span = np.where(most > least, most - least, 1.0)
     cells = _cells(sums, least[..., None], span[..., None])
     seen = cells[0].any(-2)
     contenders = np.broadcast_to(np.asarray(contenders, bool), seen.shape)
+    thinness = np.broadcast_to(thinness, seen.shape)
+    thin, thinnest = thinness > 1, np.where(contenders, thinness, 0).max(-1)
     alpha = (1 - confidence) / np.maximum(contenders.sum(-1, keepdims=True), 2)
 
     def at(values: NDArray, arm: NDArray[np.intp]) -> NDArray:
@@ -200,42 +207,57 @@ def compare(
     met = shares.any(-2) & ~leads
     gap = _blend(best, shares) - _blend(cells, shares)
     reach = np.where(met, radius(gap.variance, gap.step, alpha), np.inf)
-    decided = ((gap.mean > reach) | ~others).all(-1) & others.any(-1)
+    decided = ((gap.mean > reach) | ~others).all(-1) & others.any(-1) & (thinnest <= 1)
     hardest = np.where(others, gap.mean / reach, np.inf).argmin(-1)
     growth = _growth(Average(*(at(each, hardest) for each in gap)), alpha)[..., 0]
+    growth = np.maximum(growth, thinnest)
 
     second = np.where(others, np.where(met, gap.mean, 9), np.inf).argmin(-1)
     lift = np.where(met, -gap.mean, np.nan)
     lift = np.where(leads, -at(lift, second), lift)
     reach = np.where(leads, at(reach, second), reach)
+    rival = np.where(leads, second[..., None], leader[..., None])
     mean = np.clip(level.mean, 0, 1)
     return Comparison(
         estimate=np.where(seen, least + span * mean, np.nan),
         low=least + (most - least) * np.maximum(mean - margin, 0),
-        high=least + (most - least) * np.minimum(mean + margin, 1),
+        high=least + (most - least) * np.minimum(mean + margin + thin, 1),
         error=span * np.sqrt(level.variance),
-        rival=np.where(leads, second[..., None], leader[..., None]),
+        rival=rival,
         lift=span * lift,
-        lift_low=span * np.maximum(lift - reach, -1),
-        lift_high=span * np.minimum(lift + reach, 1),
+        lift_low=span * np.maximum(lift - reach - 2 * np.take_along_axis(thin, rival, -1), -1),
+        lift_high=span * np.minimum(lift + reach + 2 * thin, 1),
         leader=leader,
         decided=decided,
         growth=np.where(decided, 1.0, np.where(at(met & others, hardest)[..., 0], growth, np.inf)),
     )
 
 
-def assumed_range(
-    counts: Floats, totals: Floats, least: ArrayLike, most: ArrayLike
-) -> tuple[Floats, Floats]:
-    """The range to assume, by [...], for rewards that are not binary and have no bounds.
+class Seen(NamedTuple):
+    """The least and greatest reward so far, each by [...], standing in for unknown bounds."""
 
-    It is the range seen. But an arm that has never paid has shown nothing of the size of its
-    rewards, so while there is one, they may be UNSEEN times as large.
+    least: ArrayLike
+    most: ArrayLike
+
+
+def assumed_range(counts: Floats, totals: Floats, least: ArrayLike, most: ArrayLike) -> Seen:
+    return Seen(least, most)
+
+
+def thinness(count: Floats, total: Floats, squares: Floats, seen: Seen) -> Floats:
+    """How many times its data each arm needs before the range seen can serve as its bounds.
+
+    An arm whose earnings rest on a few rewards has not shown its tail, and its next reward may be
+    far larger than any so far. So they must be spread over ENOUGH_ORDERS and, if the largest reward
+    of all may be its own, come to ENOUGH_PEAKS of that. A reward of ten times the mean is no peak.
     """
-    least, most = np.asarray(least, float), np.asarray(most, float)
-    floor = counts * least[..., None]
-    unpaid = ((counts > 0) & (totals <= floor + 1e-12 * abs(floor))).any(-1)
-    return least, np.where(unpaid, least + UNSEEN * (most - least), most)
+    # Measured from the lowest loss, except for an arm that has only ever given 0.
+    floor = np.minimum(seen.least, 0)[..., None] * (squares > 0)
+    peak = np.asarray(seen.most)[..., None] - floor
+    total, squares = total - count * floor, squares - 2 * floor * total + count * floor**2
+    orders = _ratio(total**2, squares) + 1e-12
+    needed = np.minimum(ENOUGH_PEAKS, count / 10) * peak * (squares >= 0.99 * peak**2)
+    return np.maximum(np.minimum(ENOUGH_ORDERS, count / 10) / orders, _ratio(needed, total))
 
 
 def winners(
@@ -247,7 +269,7 @@ def winners(
 ) -> NDArray[np.intp]:
     """The verdict of `compare` from unweighted sums by [..., arm]: the winner's index, or -1.
 
-    Each bound is a number or an array by [...], such as the range seen up to each look.
+    Each bound is a number or an array by [...]. Where none are known, give what was `Seen`.
     """
     count, total, square = (np.asarray(each, float) for each in (counts, totals, squares))
     least, most = (np.asarray(each, float)[..., None] for each in bounds)
@@ -259,4 +281,7 @@ def winners(
     leader = arms.mean.argmax(-1)
     gap = Average(*(np.take_along_axis(each, leader[..., None], -1) for each in arms)) - arms
     beaten = exceeds(*gap, (1 - confidence) / count.shape[-1]).sum(-1)
-    return np.where((beaten == max(count.shape[-1] - 1, 1)) & count.all(-1), leader, -1)
+    decided = (beaten == max(count.shape[-1] - 1, 1)) & count.all(-1)
+    if isinstance(bounds, Seen):
+        decided &= (thinness(count, total, square, bounds) <= 1).all(-1)
+    return np.where(decided, leader, -1)

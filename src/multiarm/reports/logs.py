@@ -1,9 +1,6 @@
 """Figures for conclusions from logs."""
 
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,9 +9,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from multiarm.logs.evaluation import METHODS, Evaluation
 from multiarm.logs.report import Analysis
-from multiarm.reports import pages
-from multiarm.reports.pages import COLOURS, Picture, styled
-from multiarm.text import TextTable, printable
+from multiarm.reports.pages import COLOURS, Picture, short, styled
 
 if TYPE_CHECKING:
     from multiarm.logs.analysis import Analyses
@@ -22,14 +17,6 @@ if TYPE_CHECKING:
 
 BLUE, GREEN, GREY = COLOURS[0], COLOURS[2], COLOURS[7]
 MOST_ARMS = 25
-
-
-def save(
-    path: str | os.PathLike[str], title: str, summary: TextTable, plot: Callable[[], Picture]
-) -> Path:
-    """A summary's first note is its verdict, which leads the page."""
-    verdict, *notes = summary.notes
-    return pages.save(path, title, verdict, [replace(summary, notes=notes)], plot)
 
 
 def _intervals(
@@ -42,11 +29,6 @@ def _intervals(
     axes.set_ylim(len(low) - 0.4, -0.6)
     axes.grid(axis="y", visible=False)
     axes.locator_params(axis="x", nbins=5)
-
-
-def _label(name: object) -> str:
-    text = printable(str(name))
-    return text if len(text) <= 28 else text[:27] + "…"
 
 
 @styled
@@ -62,7 +44,7 @@ def plot_analysis(report: Analysis) -> Picture:
     if not np.allclose(raw, [arm.estimate for arm in arms], equal_nan=True):
         means.scatter(raw, range(len(arms)), marker="x", color="black", zorder=4, label="raw mean")
         picture.legend(loc="outside lower left")
-    means.set_yticks(range(len(arms)), map(_label, names))
+    means.set_yticks(range(len(arms)), map(short, names))
     top = f" (top {MOST_ARMS} of {len(report.arms):,})" if len(report.arms) > MOST_ARMS else ""
     means.set(title=f"Mean reward{top}", xlabel=f"estimate and {level}")
 
@@ -123,7 +105,7 @@ def plot_replay(result: "Replay") -> Picture:
     curve.legend()
     names, counts = zip(*result.ranked()[:15], strict=True)
     pulls.barh(range(len(names)), counts, 0.6)
-    pulls.set_yticks(range(len(names)), map(_label, names))
+    pulls.set_yticks(range(len(names)), map(short, names))
     pulls.invert_yaxis()
     pulls.grid(axis="y", visible=False)
     pulls.set(title="Most chosen arms", xlabel="choices")

@@ -7,9 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-# Starts the message of the SQL error by which a bad cell stops a query.
-FAULT = "multiarm fault "
-
 
 class Database:
     """Opened on first use, since tables in memory seldom need it."""
@@ -39,8 +36,3 @@ class Database:
             "SET enable_progress_bar = false; SET threads = least(current_setting('threads'), 8)"
         ).fetchall()
         return connection
-
-    def fetch(self, scan: str, sql: str, where: str = "true") -> dict[str, Any]:
-        """Run a query in which `rows` stands for the rows of `scan` that meet a condition."""
-        rows = f"WITH rows AS NOT MATERIALIZED (FROM {scan} WHERE {where})"
-        return self.connection.execute(f"{rows} FROM ({sql})").fetchnumpy()

@@ -1,94 +1,82 @@
 """CSV and other delimited text."""
 
-import codecs
 import csv
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from multiarm.checks import InputError, show
-from multiarm.tables import cells, layout
 from multiarm.tables.cells import PADDING, literal
-from multiarm.tables.database import Database
-from multiarm.tables.files import SAMPLE_ROWS, File, decoded, path_sql
-
-HEAD_BYTES = 1 << 20
-_UTF8 = "utf-8-sig"
-# A few names are too little text to tell all code pages apart, so the guess is among these,
-# and the commonest, cp1252, wins wherever it fits.
-_USUAL_ENCODINGS = "utf_16 utf_16_le utf_16_be utf_32 cp1252 cp1250 cp1251 cp932 gb18030 cp949"
+from multiarm.tables.files import HEAD_BYTES, UTF8, decoded, path_sql, recoded
+from multiarm.tables.layout import TOP_ROWS, find_layout, reach
+from multiarm.tables.source import SAMPLE_ROWS, Options, Source
+from multiarm.tables.spelling import marks
 
 
-def find_encoding(head: bytes, encoding: str | None) -> str:
-    """The codec of a text that starts so: the one asked for, UTF-8, or charset-normalizer's."""
-    if len(head) == HEAD_BYTES:  # end between characters
-        head = head[: head.rfind(b"\n") // 2 * 2] if b"\0" in head else head.rpartition(b"\n")[0]
-    if encoding is None:
-        if b"\0" not in head[:100] and head.decode(errors="ignore").encode() == head:
-            return _UTF8
-        from charset_normalizer import from_bytes
-
-        fits = from_bytes(head, cp_isolation=_USUAL_ENCODINGS.split())
-        best = min(fits, key=lambda fit: "cp1252" not in fit.could_be_from_charset, default=None)
-        encoding = best.encoding if best else _UTF8
-    try:
-        "".encode(encoding)
-    except (LookupError, TypeError):
-        raise InputError(
-            f'encoding is {show(encoding)}, which is unknown. Use a name such as "cp1252".'
-        ) from None
-    return _UTF8 if codecs.lookup(encoding).name.startswith("utf-8") else encoding
+def _split(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
+    """The rows of a text. A space as the delimiter stands for any run of blanks."""
+    if delimiter == " ":
+        lines = (" ".join(line.split()) for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-class Delimited(File):
-    """Tidy UTF-8 is scanned where it lies. Anything else is first copied into that form."""
+def _agreement(lines: list[str], delimiter: str) -> float:
+    """The share of rows that a delimiter cuts into the same number of cells."""
+    with suppress(csv.Error, ValueError):
+        rows = [row for row in islice(_split(lines, delimiter), TOP_ROWS) if reach(row)]
+        share = max(Counter(len(row) for row in rows if len(row) > 1).values()) / len(rows)
+        if delimiter == " ":  # only for columns of numbers, since names and titles hold spaces
+            return share - 0.3 if any(map(marks, rows[-1])) else 0
+        decimals = all(len(row) <= 2 and marks(delimiter.join(row)) for row in rows[1:])
+        return 0 if len(rows[0]) == 1 and decimals else share
+    return 0
 
-    def __init__(
-        self,
-        path: Path,
-        database: Database,
-        decimal: str | None,
-        encoding: str,
-        header: bool | int | None,
-        delimiter: str | None,
-    ) -> None:
-        super().__init__(path, database, decimal)
-        self.encoding = encoding
-        with self._lines() as stream:
+
+class Delimited(Source):
+    """DuckDB scans the text. Where it cannot, the csv module tidies it or finds the fault."""
+
+    def __init__(self, path: Path, options: Options, encoding: str) -> None:
+        super().__init__(show(path.name), options)
+        self.path, self.encoding, self._tidied = path, encoding, False
+        with decoded(path, encoding) as stream:
             lines = stream.readlines(HEAD_BYTES // 4) + list(islice(stream, 30))
-            head = "".join(lines)
-            if "\0" in head:
-                raise InputError(
-                    f"{self.label} holds NUL characters, so it is not plain text. Save it as CSV, "
-                    'xlsx or Parquet, or name its encoding: encoding="utf-16-le" (--encoding).'
-                )
-            hint = re.match(r"sep=([,;\t|])[\r\n]", head)
-            self.delimiter = delimiter or (hint[1] if hint else layout.find_delimiter(lines))
-            rows = list(islice(layout.split(lines, self.delimiter), SAMPLE_ROWS))
-        top = rows[: layout.SAMPLE_ROWS]
-        self.layout = layout.find_layout(top, header, self.label)
-        self.names, self._body = self.layout.names, rows[self.layout.skip :]
-        commas = (cells.marks(cell) == {","} for row in top for cell in row if "," in cell)
+        if "\0" in (head := "".join(lines)):
+            raise InputError(
+                f"{self.label} holds NUL characters, so it is not plain text. Save it as CSV, "
+                'xlsx or Parquet, or name its encoding: encoding="utf-16-le" (--encoding).'
+            )
+        # Commas come late, because they also occur inside numbers and lose a tie.
+        self.delimiter = options.delimiter or max("\t;|, ", key=lambda d: _agreement(lines, d))
+        try:
+            rows = list(islice(_split(lines, self.delimiter), SAMPLE_ROWS))
+        except csv.Error as error:
+            raise InputError(f"Cannot read {self.label}: {error}. Check its quotes.") from error
+        self.layout = find_layout(rows[:TOP_ROWS], options, self.label)
+        skip = self.layout.skip
+        self.names, self._body = self.layout.names, rows[skip:]
+        commas = (marks(cell) == {","} for row in rows[:TOP_ROWS] for cell in row if "," in cell)
         if self.delimiter == ";" or (self.delimiter != "," and any(commas)):
             self.usual_mark = None  # where decimal commas are at home, 1.234 may be a thousand
-        self._copied = False
-        starts_at_once = self.layout.skip <= 1 and layout.reach(rows[0])
-        padded_quotes = f'{self.delimiter} "' in head or '  "' in head
-        if encoding == _UTF8 and self.delimiter != " " and starts_at_once and not padded_quotes:
-            self._scan(path, self.delimiter, f"header={self.layout.skip == 1}")
+        if self.delimiter == " " or f'{self.delimiter} "' in head or '  "' in head:
+            self._tidy()
+        elif encoding == UTF8 and skip <= 1 and reach(rows[0]):
+            self._scan(path, self.delimiter, f"header={skip == 1}")
         else:
-            self._copy()
+            list(islice(above := _split(lines, self.delimiter), skip))
+            plain = recoded(path, encoding, self.folder, above.line_num)
+            self._scan(plain, self.delimiter, "header=false")
 
     def sample(self, column: int) -> list[str]:
         return [row[column] for row in self._body if len(row) > column]
 
     def recover(self, error: Exception) -> None:
-        if self._copied:
+        if self._tidied:
             super().recover(error)
-        self._copy()
+        self._tidy()
 
     def row_number(self, index: int) -> int:
         return next(islice(self._rows(), index, None))[0]
@@ -104,24 +92,16 @@ class Delimited(File):
             f"ELSE trim(concat({', '.join(names)}), '{PADDING}') <> '' END)"
         )
 
-    @contextmanager
-    def _lines(self) -> Iterator[IO[str]]:
-        try:
-            with decoded(self.path, self.encoding) as text:
-                yield text
-        except csv.Error as error:
-            raise InputError(f"Cannot read {self.label}: {error}. Check its quotes.") from error
-
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """The rows of data, numbered as a spreadsheet would show them."""
         # Blanks after a closing quote are padding, which the strict reader would refuse.
-        after_quote = re.compile(rf'(?<!")("(?:"")*) +(?=[{self.delimiter}\r\n]|$)')
+        after_quote = re.compile(rf'(?<!")("(?:"")*) +(?=[{self.delimiter.strip()}\r\n]|$)')
         number = 0
-        with self._lines() as stream:
+        with decoded(self.path, self.encoding) as stream:
             lines = (after_quote.sub(r"\1", line) if '" ' in line else line for line in stream)
             try:
                 # Strictly, because a stray quote would swallow the rows after it.
-                for number, row in enumerate(layout.split(lines, self.delimiter, strict=True), 1):
+                for number, row in enumerate(_split(lines, self.delimiter, strict=True), 1):
                     if number > self.layout.skip and "".join(row).strip(PADDING):
                         yield number, row
             except csv.Error as error:
@@ -130,17 +110,17 @@ class Delimited(File):
                     'or double it and put the cell in quotes: "a ""big"" sale".'
                 ) from error
 
-    def _copy(self) -> None:
-        copy, width = self.database.folder / "tidy.csv", self.layout.width
+    def _tidy(self) -> None:
+        copy, width = self.folder / "tidy.csv", self.layout.width
         with copy.open("w", encoding="utf-8", newline="") as stream:
             write = csv.writer(stream).writerow
             for number, row in self._rows():
-                if len(row) > width and layout.reach(row) > width:
+                if len(row) > width and reach(row) > width:
                     raise InputError(
-                        f"Row {number:,} of {self.label} has {layout.reach(row)} cells, "
-                        f"{show(row)}, but the table has {width}. Put quotes around a cell that "
-                        f"holds {show(self.delimiter)}, or delete what is not part of the table."
+                        f"Row {number:,} of {self.label} has {reach(row)} cells, {show(row)}, but "
+                        f"the table has {width}. Put quotes around a cell that holds "
+                        f"{show(self.delimiter)}, or delete what is not part of the table."
                     )
                 write(row if len(row) == width else (row + [""] * width)[:width])
-        self._copied = True
+        self._tidied = True
         self._scan(copy, ",", r"header=false, new_line='\r\n'")

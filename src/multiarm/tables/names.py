@@ -1,24 +1,27 @@
-"""When two names are alike, and the order in which names are listed."""
+"""When two names are alike, which are no names, and the order in which they are listed."""
 
 import re
 import unicodedata
 from collections.abc import Iterable
 
+from multiarm.checks import show
 from multiarm.tables.cells import PADDING
 
-TOTALS = (
+TOTALS = re.compile(
     r"(?i)((grand |sub-?)?totals?|sum|overall|all (arms|variants|variations|versions|groups)"
-    r"|summe|gesamt(ergebnis|summe)?|total (général|general|geral)|totale|totaal|итого|合計|总计)"
-    r"( ?\(.*\))? ?:?"
+    r"|(?-i:All)|summe|gesamt(ergebnis|summe)?|total (général|general|geral)|totale|totaal"
+    r"|итого|合計|总计)( ?\(.*\))? ?:?"
 )
 TOTALS_REMEDY = (
     'Delete it, or say totals="skip" to leave it out or totals="keep" if it is data (--totals).'
 )
+_ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!")
 
 
 def key(name: str) -> str:
-    """What is left of a name without its case, its spacing and the way its accents are stored."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().strip(PADDING).split())
+    """What is left of a name without its case, its spacing and the way it was typed or stored."""
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().strip(PADDING).split())
+    return plain[:-2] if plain.endswith(".0") and plain[:-2].isdecimal() else plain
 
 
 def merged(names: Iterable[str]) -> dict[str, str]:
@@ -26,6 +29,29 @@ def merged(names: Iterable[str]) -> dict[str, str]:
     ordered = sorted(names, reverse=True)
     chosen = {key(name): name for name in ordered}
     return {name: chosen[key(name)] for name in ordered}
+
+
+def first_fault(names: list[str], case: str | None, totals: str | None) -> tuple[str, str] | None:
+    """A name that cannot be taken as it stands, and why: the end of a sentence."""
+    seen: dict[str, str] = {}
+    for name in names:
+        twin = seen.setdefault(alike := key(name), name)
+        if totals != "keep" and TOTALS.fullmatch(name):
+            return name, f"which looks like a totals row. {totals_remedy(totals)}"
+        if totals != "keep" and alike.endswith(" total") and alike[:-6] in seen:
+            return name, f"which looks like a subtotal. {totals_remedy('skip')}"
+        if case != "keep" and name in _ERRORS:
+            return name, "which is a spreadsheet's error. Correct it, or delete the row."
+        if case is None and twin != name:
+            return name, (
+                f"which differs from {show(twin)} only in case or in how it was typed. Spell "
+                'them alike, or say case="merge" for one name or case="keep" for two (--case).'
+            )
+    return None
+
+
+def totals_remedy(totals: str | None) -> str:
+    return 'Delete it, or say totals="keep" if it is data (--totals).' if totals else TOTALS_REMEDY
 
 
 def natural_order(names: Iterable[str]) -> list[str]:

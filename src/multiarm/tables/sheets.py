@@ -1,0 +1,66 @@
+"""One sheet of a workbook, read into memory."""
+
+import zipfile
+from pathlib import Path
+from typing import Any
+
+from multiarm.checks import InputError, show, unknown
+from multiarm.tables.cells import as_text
+from multiarm.tables.layout import TOP_ROWS, find_layout
+from multiarm.tables.memory import Memory
+from multiarm.tables.names import key
+from multiarm.tables.source import Options
+
+MAX_UNPACKED = 500_000_000
+MAX_CELLS = 20_000_000
+
+
+def read_sheet(path: Path, options: Options) -> Memory:
+    import python_calamine as calamine
+
+    label, remedy = show(path.name), "Save the table as CSV."
+    try:
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                if (size := sum(part.file_size for part in archive.infolist())) > MAX_UNPACKED:
+                    raise InputError(
+                        f"{label} unpacks to {size:,} bytes, over the limit of {MAX_UNPACKED:,}. "
+                        + remedy
+                    )
+        with path.open("rb") as stream, calamine.CalamineWorkbook.from_filelike(stream) as book:
+            sheet = _chosen(book, options.sheet, label)
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"Cannot read {label}: {error}. Save it again as xlsx or CSV.") from error
+    height, width = (last + 1 for last in sheet.end or (0, 0))
+    if height * width > MAX_CELLS:
+        raise InputError(
+            f"{label} reaches row {height:,} and column {width:,}, over the limit of "
+            f"{MAX_CELLS:,} cells. {remedy}"
+        )
+    # Error cells would come as empty ones, and a row of them be passed over.
+    rows = [
+        [cell.value if type(cell) is calamine.CellError else cell for cell in row]
+        for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    ]
+    top = [[as_text(cell) or "" for cell in row] for row in rows[:TOP_ROWS]]
+    layout = find_layout(top, options, label)
+    kept = [i for i in range(layout.skip, len(rows)) if any(map(as_text, rows[i]))]
+    columns = [(name, [rows[i][at] for i in kept]) for at, name in layout.names.items()]
+    return Memory(columns, options, label, [i + 1 for i in kept])
+
+
+def _chosen(book: Any, sheet: str | int | None, label: str) -> Any:
+    """The sheet that was asked for, or the only one that holds a table."""
+    names = book.sheet_names
+    if sheet is not None:
+        known = {str(i): name for i, name in enumerate(names, 1)} | {key(n): n for n in names}
+        if key(str(sheet)) not in known:
+            raise unknown("sheet", sheet, names)
+        names = [known[key(str(sheet))]]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
+    # Beside a wider sheet, one with a single column holds notes.
+    filled = [s for s in sheets if s.width > 1] or [s for s in sheets if s.width] or sheets[:1]
+    if len(filled) > 1:
+        listed = show([each.name for each in filled])
+        raise InputError(f"{label} has several sheets, {listed}. Name one with sheet= (--sheet).")
+    return filled[0]

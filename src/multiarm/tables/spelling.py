@@ -1,0 +1,133 @@
+"""How people spell numbers. The rules are SQL, so that files of any size share them."""
+
+import math
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+from multiarm.checks import MAX_REWARD
+from multiarm.tables.cells import PADDING, literal
+
+TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0, "wahr": 1, "falsch": 0}
+_BINARY = TRUTHS | {"0": 0, "1": 1, "0.0": 0, "1.0": 1}
+CURRENCIES = "$€£¥₹"
+_AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_SPACES = " \xa0\u202f'’"
+_OTHER = {".": ",", ",": "."}
+
+
+def _pattern(mark: str) -> str:
+    """A number with this decimal mark, and perhaps with its digits in groups."""
+    gap = f"[{_OTHER[mark]}{_SPACES}]"
+    grouped = rf"[1-9]\d{{0,2}}({gap}\d{{3}})+|[1-9]\d?({gap}\d\d)+{gap}\d{{3}}"
+    return rf"[+-]?((\d+|{grouped})([{mark}]\d*)?|[{mark}]\d+)([eE][+-]?\d+)?"
+
+
+def _bare(text: str) -> str:
+    return text.lstrip(PADDING + CURRENCIES + "+-−").rstrip(PADDING + CURRENCIES + "%")
+
+
+_NUMBERS = {mark: re.compile(_pattern(mark), re.ASCII) for mark in _OTHER}
+
+
+def marks(text: str) -> set[str]:
+    """The decimal marks with which this text is a number."""
+    bare = _bare(text)
+    return {mark for mark, pattern in _NUMBERS.items() if pattern.fullmatch(bare)}
+
+
+def is_value(text: str) -> bool:
+    return bool(marks(text)) or text.lower() in TRUTHS
+
+
+def first_reading(readings: list[str]) -> str:
+    """SQL for the first that is not NULL. With `coalesce`, DuckDB would compute parts of all."""
+    tries = "".join(f"WHEN {each} IS NOT NULL THEN {each} " for each in readings[:-1])
+    return f"(CASE {tries}ELSE {readings[-1]} END)" if tries else readings[0]
+
+
+@dataclass(frozen=True)
+class Style:
+    """How a column spells its numbers."""
+
+    mark: str | None  # the decimal mark, where it is known
+    grouped: bool  # whether the other mark is known to separate thousands
+    currency: str
+    truths: tuple[str, ...]  # how it spells 0 and 1, if it seems to hold nothing else
+
+    @classmethod
+    def of(cls, sample: Iterable[str], decimal: str | None, usual: str | None) -> "Style":
+        """The style that was asked for, or that the cells prove, or else the usual one."""
+        texts = [text for text in dict.fromkeys(sample) if text]
+        binary = len(texts) <= 2 and all(text.lower() in _BINARY for text in texts)
+        truths = tuple(texts) if binary else ()
+        signs = "".join(texts)
+        currency = next((sign for sign in CURRENCIES if sign in signs), "")
+        if decimal:
+            return cls(decimal, True, currency, truths)
+        proofs: dict[str, list[str]] = {".": [], ",": []}
+        for text in islice((text for text in texts if "." in text or "," in text), 2000):
+            if len(possible := marks(text)) == 1:
+                proofs[possible.pop()].append(text)
+        mark = max(proofs, key=lambda mark: len(proofs[mark]))
+        if not proofs[mark]:
+            # Prices seldom have three decimals, and whole numbers seldom three zeros.
+            dotted = [text for text in texts if "." in text]
+            thousands = dotted and (currency or all(".000" in text for text in dotted))
+            return cls(None if thousands else usual, False, currency, truths)
+        return cls(mark, any(_OTHER[mark] in text for text in proofs[mark]), currency, truths)
+
+    def readings(self, cell: str) -> list[str]:
+        """Ways to read a text cell as a DOUBLE, the cheapest first; each is NULL where it fails."""
+        plain = f"replace({cell}, ',', '.')" if self.mark == "," else cell
+        quick = f"try_cast({plain} AS DOUBLE)"
+        if self.mark != ".":
+            quick = f"CASE WHEN NOT contains({cell}, '.') THEN {quick} END"
+        known = [f"WHEN {literal(text)} THEN {_BINARY[text.lower()]}e0" for text in self.truths]
+        lookup = [f"CASE {cell} {' '.join(known)} END"] if known else []
+        return [*lookup, quick, self._thorough(cell)]
+
+    def _thorough(self, cell: str) -> str:
+        bare = f"replace(lower({cell}), '−', '-')"
+        if self.currency:
+            bare = f"regexp_replace({bare}, '[{self.currency}][{PADDING}]*', '')"
+        bare = f"regexp_replace(trim({bare}, '{PADDING}'), '[{PADDING}]*%$', 'e-2')"
+        # An exponent, not a division, makes 7.3% the very same double as 0.073.
+        cases = []
+        for truth in (0, 1):
+            words = tuple(word for word in TRUTHS if TRUTHS[word] == truth)
+            cases.append(f"WHEN bare IN {words} THEN {truth}")
+        if not self.grouped:
+            doubtful = _AMBIGUOUS.replace(".,", _OTHER[self.mark]) if self.mark else _AMBIGUOUS
+            cases.append(f"WHEN regexp_full_match(bare, '{doubtful}(e-2)?') THEN NULL")
+        for mark in self.mark or ".,":
+            digits = f"translate(bare, {literal(mark + _OTHER[mark] + _SPACES)}, '.')"
+            cases.append(
+                f"WHEN regexp_full_match(bare, {literal(_pattern(mark))}) "
+                f"THEN try_cast({digits} AS DOUBLE)"
+            )
+        return f"list_transform([{bare}], lambda bare: CASE {' '.join(cases)} END)[1]"
+
+
+def number_fault(text: str | None, value: float | None, low: float, high: float) -> str:
+    """Why a cell was refused as a number, and what to do: the end of a sentence."""
+    if text is None:
+        return "but it must be a number. Fill it in (0 for no reward), or delete the row."
+    if value is not None and not math.isnan(value):
+        if not abs(value) <= MAX_REWARD:
+            return f"but it must be finite and at most {MAX_REWARD:g} in size. Correct it."
+        limits = [f"at least {low:g}"] * (low > -math.inf) + [f"at most {high:g}"] * (
+            high < math.inf
+        )
+        rule = " and ".join(limits).replace("at least 4.94066e-324", "above 0")
+        return f"but it must be {rule}. Correct it, or delete the row."
+    remedy = 'Name the decimal mark: decimal="." or decimal="," (--decimal on the command line).'
+    if re.fullmatch(_AMBIGUOUS, bare := _bare(text)):
+        whole, part = re.split("[.,]", bare)
+        return f"which is ambiguous: {whole}{part}, or {whole} and a fraction? {remedy}"
+    if set(text) & set(CURRENCIES) and marks(text):
+        return "whose currency or decimal mark is not the column's. Write all its numbers one way."
+    if len(marks(text)) == 1:
+        return f"whose decimal mark is not the column's. Write all its numbers one way. {remedy}"
+    return "which is not a number. Write a number, yes/no or TRUE/FALSE, or delete the row."
