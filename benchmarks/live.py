@@ -68,7 +68,8 @@ def in_process(folder):
         store.create(name, ARMS, name if name == "thompson" else None, window=WINDOW)
         for name in names
     ]
-    for test in tests:
+    eager = store.create("eager", ARMS, "thompson", default_reward=None)
+    for test in *tests, eager:
         test.decide()
 
     def reward_rate():
@@ -85,6 +86,9 @@ def in_process(folder):
         "decide, with unit": lambda: rate(lambda: units.decide(next(numbers))),
         "decide, Thompson": lambda: rate(thompson.decide),
         "reward": reward_rate,
+        "either, Thompson learning at once": lambda: rate(
+            lambda: eager.reward(eager.decide().id, next(numbers) % 7 == 0), 2
+        ),
         "decide_many(1000)": lambda: rate(lambda: bulk.decide_many(1000), 1000),
     }
     against_first("in process", in_turns(measures))

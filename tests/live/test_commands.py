@@ -11,6 +11,7 @@ import pytest
 
 from benchmarks.faults import wait_for
 from multiarm.client import Client
+from multiarm.server.serving import check_token
 
 
 @pytest.fixture(autouse=True)
@@ -67,6 +68,12 @@ def test_mistakes_exit_with_a_short_message(cli, tmp_path):
         ]:
             ran = cli(*line.split())
             assert (ran.code, said in ran.err) == (2, True), ran.err
+
+
+def test_a_short_token_is_for_loopback_only():
+    check_token("short", "127.0.0.1"), check_token("short", "::1"), check_token("x" * 16, "::")
+    with pytest.raises(ValueError, match="needs 16"):
+        check_token("short", "0.0.0.0")
 
 
 @contextlib.contextmanager

@@ -260,8 +260,10 @@ def serve(
     serving = extra("multiarm.server.serving", "server")
     given = os.environ.get("MULTIARM_TOKEN", "").strip() or None
     listener, url = serving.listen(host, port)
-    opened = extra("multiarm.server.demo", "server").visited_store() if demo else ma.connect(db)
-    with listener, opened as store:
+    visited = extra("multiarm.server.demo", "server").visited_store
+    with listener, visited() if demo else ma.connect(db) as store:
+        if given:
+            serving.check_token(given, listener.getsockname()[0])
         made = None if given else serving.first_token(store)
         if made and demo:
             url += f"/#token={made}"

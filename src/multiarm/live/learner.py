@@ -23,7 +23,6 @@ SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large
 MAX_SAVED = 2**29  # bytes of state, whose text just fits into one value of either engine
 LOOK_EVERY = 0.01  # seconds, so that a busy experiment learns from closed windows in batches
 _LESSON = "arm, reward, context"
-_warm: set[type] = set()
 
 
 def snapshot(bandit: Bandit, decided: int, learned: int, strata: list[str]) -> str:
@@ -35,7 +34,7 @@ def _interval(snapshot: str) -> int:
     return max(SNAPSHOT_EVERY, len(snapshot) // 500)
 
 
-def warm_up(policy: Policy | str, experiment: str) -> None:
+def warm_up(policy: Policy | str, experiment: str = "") -> None:
     """Load all the compiled code that decisions under this policy need."""
     try:
         policy = as_policy(policy)
@@ -44,12 +43,10 @@ def warm_up(policy: Policy | str, experiment: str) -> None:
             f"{show(experiment)} runs the policy {show(policy)}, which is not built in. "
             f"Pass it again, in Python: store.open({show(experiment)}, policy)."
         ) from None
-    if type(policy) not in _warm:
-        bandit, context = Bandit(2, policy), [1.0] if policy.contextual else None
-        bandit.note_choice(0, context)
-        Drawer(bandit._state, [0, 1]).draw(1)
-        bandit.update_many([], [], context and [])
-        _warm.add(type(policy))
+    bandit, context = Bandit(2, policy), [1.0] if policy.contextual else None
+    bandit.note_choice(0, context)
+    Drawer(bandit._state, [0, 1]).draw(1)
+    bandit.update_many([], [], context and [])
 
 
 class Learner:

@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import ipaddress
 import signal
 import socket
 
@@ -28,6 +29,14 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
 
 
+def check_token(token: str, address: str) -> None:
+    if len(token) < 16 and not ipaddress.ip_address(address).is_loopback:
+        raise InputError(
+            f"MULTIARM_TOKEN has {len(token)} characters, but it needs 16 where other machines "
+            "can try to guess it. Set a longer one, or unset it to have one made."
+        )
+
+
 def first_token(store: Store) -> str | None:
     """Make the administrator's token, unless there is one."""
     if "admin" not in store.tokens.roles().values():
@@ -39,7 +48,7 @@ def first_token(store: Store) -> str | None:
 def serve(store: Store, listener: socket.socket, admin_token: str | None) -> None:
     # Uvicorn passes the signal on once it has stopped. The caller must still get to tidy up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    warm_up("auto", "")  # so that no request waits for a policy to load or compile
+    warm_up("auto")  # so that no request waits for a policy to load or compile
     for name in store:
         with contextlib.suppress(InputError):  # a user's own policy: its routes will say so
             store[name].decide_many(0)
