@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -97,7 +98,8 @@ def growth():
     )
 
 
-def on_a_file(size):
+def on_a_file(size, changing):
+    """Five arms, in an even split or with one whose share grows from 20% to 90%."""
     jobs = {
         "bare DuckDB group-by": BARE,
         "analyze": "analyze(path)",
@@ -107,8 +109,11 @@ def on_a_file(size):
         path = Path(folder) / "log.csv"
         duckdb.sql("SET enable_progress_bar = false")
         duckdb.sql(
-            "COPY (SELECT 'arm ' || hash(range) % 5 AS arm, "
-            f"(hash(-range) % 11 = 0)::INT AS reward, 0.2 AS chance FROM range({size})) TO '{path}'"
+            "COPY (SELECT 'arm ' || if(first, 0, 1 + hash(range + 7) % 4) AS arm, "
+            "(hash(-range) % 11 = 0)::INT AS reward, "
+            "round(if(first, share, (1 - share) / 4), 4) AS chance FROM (SELECT range, "
+            f"0.2 + {0.7 * changing} * range / {size} AS share, hash(range) % 10000 < 1e4 * share "
+            f"AS first FROM range({size}))) TO '{path}'"
         )
         commands = [[sys.executable, "-c", FILE_JOB.format(job), path] for job in jobs.values()]
         found = np.array([subprocess.check_output(each).split() for each in commands], float)
@@ -116,12 +121,17 @@ def on_a_file(size):
         [name, f"{cpu:.1f}", f"{cpu / found[0, 0]:.2f}", f"{wall / found[0, 1]:.2f}", f"{peak:.0f}"]
         for name, (cpu, wall, peak) in zip(jobs, found, strict=True)
     ]
-    return TextTable([f"A CSV of {size:,} rows", "CPU s", "CPU ratio", "clock ratio", "MB"], rows)
+    title = f"A CSV of {size:,} rows, {'a changing' if changing else 'an even'} split"
+    return TextTable([title, "CPU s", "CPU ratio", "clock ratio", "MB"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="in the file")
     size = parser.parse_args().rows
-    for part in (against_peers, growth, lambda: on_a_file(size)):
+    for part in (
+        against_peers,
+        growth,
+        *(partial(on_a_file, size, each) for each in (False, True)),
+    ):
         print(part(), end="\n\n", flush=True)

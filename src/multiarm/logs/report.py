@@ -142,11 +142,7 @@ def reports(
         known = bounds or ((0.0, 1.0) if tally.is_binary() else None)
         count, total, squares = tally.sums[..., :3].sum(0).T
         contenders = np.array([wanted is None or str(arm) in wanted for arm in tally.arms])
-        thin = (
-            np.zeros(len(tally.arms))
-            if known
-            else thinness(count, total, squares, Seen(*tally.seen))
-        )
+        thin = 0 * count if known else thinness(count, total, squares, Seen(*tally.seen))
         batches[tally.sums.shape].append((place, tally.sums, known or tally.seen, contenders, thin))
     done = {}
     for batch in batches.values():
@@ -191,12 +187,16 @@ def _report(
     if count.any():
         said += [wording.drift(sums, weighted, strata), *wording.absences(arms, sums)]
         said += [] if bounded else wording.rewards(limits, binary, count)
+    if found.decided:
+        verdict = wording.win(leader, confidence, None if bounded or binary else limits)
+    else:
+        verdict = wording.no_win(arms, found, contenders, thin, count, more)
     return Analysis(
         arms=ByName(zip(arms, results, strict=True)),
         winner=leader if found.decided else None,
         leader=leader,
         more_rows=more,
-        verdict=wording.verdict(arms, found, contenders, thin, count, more, confidence),
+        verdict=verdict,
         confidence=confidence,
         bounds=(float(limits[0]), float(limits[1])),
         left_out=counted,

@@ -9,21 +9,23 @@ from multiarm.numerics.evidence import Comparison, unseen_weight
 from multiarm.numerics.sequences import Floats
 
 
-def verdict(
+def win(arm: Arm | None, confidence: float, assumed: list[float] | None) -> str:
+    stop = "You may stop"
+    if assumed:
+        stop += f", unless a reward far outside {assumed[0]:g} to {assumed[1]:g} is possible"
+    sure = f"{100 * confidence:g}% confidence"
+    return f"{show(arm)} wins, with {sure} however often you have looked. {stop}."
+
+
+def no_win(
     arms: Sequence[Arm],
     found: Comparison,
     contenders: np.ndarray,
     thin: np.ndarray,
     count: Floats,
     more: int | None,
-    confidence: float,
 ) -> str:
     leader = show(arms[int(found.leader)])
-    if found.decided:
-        return (
-            f"{leader} wins, with {100 * confidence:g}% confidence however often you have "
-            "looked. You may stop."
-        )
     if contenders.sum() < 2:
         return "No winner: it takes two arms to compare."
     if (empty := contenders & (count == 0)).any():

@@ -61,7 +61,8 @@ class Delimited(Source):
         commas = (marks(cell) == {","} for row in rows[:TOP_ROWS] for cell in row if "," in cell)
         if self.delimiter == ";" or (self.delimiter != "," and any(commas)):
             self.usual_mark = None  # where decimal commas are at home, 1.234 may be a thousand
-        if self.delimiter == " " or f'{self.delimiter} "' in head or '  "' in head:
+        # DuckDB would take a padded quote for text. A doubled one is inside a cell.
+        if self.delimiter == " " or re.search(f'[{self.delimiter} ] "(?!")', head):
             self._tidy()
         elif encoding == UTF8 and skip <= 1 and reach(rows[0]):
             self._scan(path, self.delimiter, f"header={skip == 1}")

@@ -1,6 +1,6 @@
 """Where the table is among the rows of a sheet or a text file.
 
-DuckDB's sniffer cannot do this job: it takes a title for the header, and it skips every row above
+DuckDB's sniffer cannot do this job: it can take a title for the header, and skip every row above
 one that has a cell too many.
 """
 

@@ -2,7 +2,8 @@
 
 import numbers
 import struct
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Mapping, Sequence, ValuesView
 from contextlib import suppress
 from decimal import Decimal
 from typing import Any
@@ -125,4 +126,5 @@ def columns_of(source: Any, keyed: bool) -> list[tuple[str, Any]]:
                 f"Column {show(name)} has {len(column):,} cells, but {show(pairs[0][0])} has "
                 f"{len(pairs[0][1]):,}. Give every column one cell for each row."
             )
-    return [(str(name), column) for name, column in pairs]
+    # A deque or a dict's values cannot be sliced.
+    return [(str(name), list(c) if isinstance(c, deque | ValuesView) else c) for name, c in pairs]

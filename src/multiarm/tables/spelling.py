@@ -72,9 +72,10 @@ class Style:
                 proofs[possible.pop()].append(text)
         mark = max(proofs, key=lambda mark: len(proofs[mark]))
         if not proofs[mark]:
-            # Prices seldom have three decimals, and whole numbers seldom three zeros.
+            # Prices seldom have three decimals, and 1.200 beside 900, or 2.000, may be thousands.
             dotted = [text for text in texts if "." in text]
-            thousands = dotted and (currency or all(".000" in text for text in dotted))
+            padded = len(dotted) < len(texts) and any(text.endswith("0") for text in dotted)
+            thousands = dotted and (currency or padded or all(".000" in text for text in dotted))
             return cls(None if thousands else usual, False, currency, truths)
         return cls(mark, any(_OTHER[mark] in text for text in proofs[mark]), currency, truths)
 

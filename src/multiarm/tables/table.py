@@ -111,12 +111,12 @@ class Table(Rows):
 
     def texts(self, column: str) -> list[str]:
         """The column as trimmed text; an empty cell is ""."""
-        values, codes = distinct(self._cells(column))
+        values, codes = distinct(self._cells(self._place(column)))
         return np.array([as_text(value) or "" for value in values], object)[codes].tolist()
 
     def labels(self, column: str) -> Labels:
         """Arm names in natural order (2 before 10), and each row's place among them."""
-        return self.named(column, self._cells(column))
+        return self.named(column, self._cells(self._place(column)))
 
     def read(self, label: str, numbers: Sequence[tuple[str, float, float]]) -> tuple[Labels, Any]:
         """`labels` of one column and `numbers` of others, in one pass over a file."""
@@ -149,13 +149,17 @@ class Table(Rows):
 
     def check_totals(self, column: str) -> None:
         """Refuse a row that says Total to the left of this column, as a pivot table's rows do."""
-        for place, name in list(self._names.items())[:5]:
-            if place < self._place(column) and self.totals != "keep":
-                values = distinct(self._cells(name))[0]
-                texts = [as_text(value) or "" for value in values if isinstance(value, str)]
-                totals = list(filter(TOTALS.fullmatch, texts))
-                if len(totals) < len(values) and (found := first_fault(totals, None, self.totals)):
-                    self._refuse_text(name, *found)
+        left = [place for place in list(self._names)[:5] if place < self._place(column)]
+        for place in left if self.totals != "keep" else []:
+            cells = self._cells(place)
+            try:
+                values = distinct(cells)[0]
+            except InputError:  # it holds lists or the like
+                continue
+            texts = [as_text(value) or "" for value in values if isinstance(value, str)]
+            totals = list(filter(TOTALS.fullmatch, texts))
+            if len(totals) < len(values) and (found := first_fault(totals, None, self.totals)):
+                self._refuse_text(self._names[place], *found)
 
     def matrix(self) -> tuple[list[str], np.ndarray]:
         """The names and the numbers [row, column] of all columns."""
@@ -205,11 +209,11 @@ class Table(Rows):
         plain = [source.readings(self._place(column))[0] for column in columns]
         return [np.ma.filled(values, np.nan) for values in self._select(plain)]
 
-    def _cells(self, column: str) -> Any:
+    def _cells(self, place: int) -> Any:
         source: Any = self._source
-        if self.in_memory:
-            return source.columns[self._place(column)]
-        return self._select([self.cell_sql(column)])[0]
+        return (
+            source.columns[place] if self.in_memory else self._select([source.cell_sql(place)])[0]
+        )
 
     def _refuse_text(self, column: str, text: str, fault: Any) -> NoReturn:
         self.refuse(column, f"{self.text_sql(column)} = {literal(text)}", fault)
