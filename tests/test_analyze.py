@@ -219,6 +219,13 @@ def test_totals_by_arm_are_not_counted_twice(tmp_path):
         assert ma.analyze(source, trials="n", totals="skip").arms["a"].count == 200
 
 
+def test_columns_that_are_not_used_may_hold_anything(tmp_path):
+    (tmp_path / "a.csv").write_text("x,x,arm,reward\n1,2,1,3\n1,2,2,4\n")
+    nested = {"tags": [["new"], []], "arm": {"x": 1, "y": 2}.values(), "reward": [3, 4]}
+    for table in (tmp_path / "a.csv", nested):
+        assert ma.analyze(table).arms[2].mean == 4
+
+
 def test_integer_arms_stay_integers(tmp_path):
     table = {"arm": [1, 2], "reward": [100, 300], "n": [1000, 1000]}
     for source in (table, pd.DataFrame(table), write(tmp_path / "a.csv", table)):

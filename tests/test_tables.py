@@ -191,6 +191,7 @@ def test_spellings_of_numbers(save, cells, decimal, expected):
         ("arm,reward,reward\na,1,2\n", "both named 'reward'"),
         ("arm,rewards\na,1\n", "Did you mean 'rewards'"),
         ("", "is empty"),
+        ("arm,reward\na\0,1\nb,0\n", "NUL characters"),
         (gzip.compress(CLEAN.encode())[:-12], "Cannot read"),
         (SAVED["parquet"][:-12], "Cannot read"),
         (SAVED["xlsx"][:-40], "Cannot read"),

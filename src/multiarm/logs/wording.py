@@ -84,7 +84,7 @@ def rewards(limits: list[float], binary: bool, count: Floats) -> list[str]:
         return ["Rewards are taken to be 0 or 1; give bounds if a larger one is possible."]
     seen = (
         f"Rewards are taken to lie between {limits[0]:g} and {limits[1]:g}, the range seen. "
-        "A rare reward outside it could overturn the verdict; give bounds to allow for one."
+        "Give bounds to allow for a rare one outside it."
     )
     counts = "Each arm has one row. If rows hold counts, name the column of trials (--trials)."
     return [seen, counts] if count.max() == 1 else [seen]

@@ -57,8 +57,10 @@ def find_encoding(head: bytes, encoding: str | None, label: str) -> str:
 
     among = _UTF16 if b"\0" in head else _CODE_PAGES
     fits = [fit.encoding for fit in from_bytes(head, cp_isolation=among.split())]
+    if among == _UTF16:
+        return fits[0] if fits else UTF8  # whose reader names the NUL
     # A Latin code page fits nearly any bytes, so even as the only fit it proves nothing.
-    if fits and (among == _UTF16 or (len(fits) == 1 and fits[0] not in ("cp1250", "cp1254"))):
+    if len(fits) == 1 and fits[0] not in ("cp1250", "cp1254"):
         return fits[0]
     raise InputError(
         f"{label} is not UTF-8, and its text does not settle which encoding it has. Save it as "
