@@ -57,6 +57,16 @@ def test_a_bandit_repeats_run_0(policy, batch, delay, floor):
         assert outcome.total_reward[0] == TABLE[np.arange(len(TABLE)), choices].sum()
 
 
+@pytest.mark.parametrize("arms", [100, 333])
+def test_a_bandit_repeats_run_0_among_many_arms_that_tie(policy, arms):
+    if policy.name == "ids":
+        arms //= 10  # it compares every pair
+    table = (np.random.default_rng(2).random((900, arms)) < 0.3).astype(float)
+    choices = play(ma.Bandit(arms, policy, seed=4), table)
+    outcome = simulated(policy, ma.RewardTable(table), runs=16, seed=4)
+    assert outcome.pulls[0].tolist() == np.bincount(choices, minlength=arms).tolist()
+
+
 def test_a_run_does_not_depend_on_its_neighbours(policy):
     problem = ma.Bernoulli([0.2, 0.5, 0.45])
     few, many = (simulated(policy, problem, steps=100, runs=runs) for runs in (9, 70))

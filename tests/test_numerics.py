@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 from multiarm.numerics import streams
-from multiarm.numerics.beta import WORK, fill_odds
+from multiarm.numerics.beta import KEYS, WORK, fill_odds
 from multiarm.numerics.quadrature import chance_of_best
 from multiarm.numerics.records import Block, Floats, Keys, Singles, block_at, shared
 from multiarm.numerics.vector import exp_negative, log32
@@ -38,11 +38,11 @@ def applied(function, values):
 
 @pytest.mark.parametrize(
     ("a", "b"),
-    [(1, 1), (1, 40), (2.5, 1.01), (0.5, 0.5), (0.1, 7), (30, 900), (1e8, 3e8), (1e7, 2)],
+    [(1, 1), (1, 40), (2.5, 1.01), (0.5, 0.5), (0.1, 7), (30, 900), (1e8, 3e8), (1e12, 1)],
 )
 def test_beta_draws(a, b):
     draws, odds = Draws(), np.zeros(DRAWS)
-    draws.point(a=odds + a, b=odds + b, keys=streams.run_keys(1, 0, DRAWS), odds=odds)
+    draws.point(a=odds + a, b=odds + b, keys=streams.run_keys(1, 0, DRAWS * KEYS), odds=odds)
     draws.point(work=np.zeros(DRAWS * WORK, np.float32))
     fill(draws.address)
     assert stats.kstest(odds, stats.betaprime(a, b).cdf).pvalue > 0.001

@@ -1,5 +1,6 @@
 """The `multiarm` command. Commands import the library when they run, so `--help` stays quick."""
 
+import gc
 import io
 import sys
 
@@ -21,6 +22,7 @@ for room in (simulation, logs, live):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(200_000)  # imports and compiling make many objects, and little garbage
     try:
         app()
     except (InputError, OSError) as error:

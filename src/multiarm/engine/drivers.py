@@ -1,6 +1,7 @@
 """One lane driven a choice or a reward at a time, as a Bandit and a replayed log need."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -108,6 +109,9 @@ def note_choice(address: int, index: int) -> None:
 def score(address: int) -> bool:
     frame = block_at(FRAME, address)
     _close_others(frame, 1.0)
-    sound = call(frame.kernel, address, SCORE)
+    call(frame.kernel, address, SCORE)
     _close_others(frame, 0.0)
-    return sound != 0
+    broken = 0
+    for index in range(frame.arms):
+        broken += math.isnan(frame.scores[index])
+    return not broken

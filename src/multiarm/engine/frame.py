@@ -16,8 +16,7 @@ from multiarm.numerics.records import (
 WIDE = 64  # runs side by side; a Bandit has one lane
 
 # Orders to a policy's kernel. They combine, and are carried out in this order.
-# SETTLE is TRY and LEARN in one pass, for a reward that came at once.
-LEARN, SETTLE, SCORE, PICK, TRY = 1, 2, 4, 8, 16
+LEARN, SCORE, PICK, TRY = 1, 2, 4, 8
 CHOOSE = SCORE | PICK | TRY
 
 # The rows that every policy's arm state starts with.
@@ -29,6 +28,7 @@ AUTO_FLOOR = -1.0
 @shared
 class Frame(Block):
     kernel: int  # the address of the policy's compiled code
+    picker: int  # and of the code that turns its scores into choices
     arms: int
     width: int  # the lanes
     stride: int  # floats from one field to the next
@@ -43,6 +43,7 @@ class Frame(Block):
     run_state: Floats  # [field, lane]
     arm_state: Floats  # [field, arm, lane]
     scores: Floats  # [arm, lane]
+    contest: Floats  # the scores, or the means where the two are the same
     spreads: Floats  # [arm, lane]: the second number of a belief
     draws: Floats  # [arm, lane]
     draw_keys: Keys  # [arm, lane]
@@ -50,8 +51,9 @@ class Frame(Block):
     eligible: Integers
     run_keys: Keys  # [lane], as are the rest
     pick_keys: Keys
-    bars: Floats
     leaders: Indices
+    bars: Floats  # the least score that ties with the leader's
+    rivals: Floats  # no other arm's score is higher
     chosen: Indices  # what PICK writes and TRY reads
     rewarded: Indices  # the arms and the rewards that LEARN reads
     rewards: Floats

@@ -10,85 +10,78 @@ from multiarm.engine.frame import (
     LEARN,
     PICK,
     SCORE,
-    SETTLE,
     TRY,
+    WIDE,
     Frame,
     Given,
     every_lane,
     floor_share,
 )
-from multiarm.engine.picking import (
-    as_scored,
-    draw_betas,
-    draw_normals,
-    keep_eligible,
-    pick_by_weight,
-    pick_highest,
-)
+from multiarm.engine.leaders import EVERY_LANE, doubted_lanes
+from multiarm.engine.picking import picker
 from multiarm.engine.policy import Policy, Shape
 from multiarm.numerics.compiler import callback, inlined
-from multiarm.numerics.records import Layout, block_at, view
+from multiarm.numerics.records import Layout, Pointer, block_at, call, local_floats, view
 
-# `kernel_address` fills these in for each policy.
+# `_compiled` fills these in for each policy.
 FRAME: Any = None
-SETTINGS = RUN = ARM = LANES = BELIEF = BY_MEAN = NARROW = FRAME
-prepare = score = explore = tried = learn = draw = pick = FRAME
+SETTINGS = RUN = ARM = LANES = PROMPT = STEADY = FOLLOWS = BELIEF = BY_MEAN = FRAME
+prepare = score = explore = tried = learn = keep = FRAME
 
 
 def _carry_out(address: int, orders: int) -> int:
-    """Returns 0 where a score is NaN."""
+    """Returns 0 where a choice met a score of NaN."""
     frame = block_at(FRAME, address)
     policy = block_at(SETTINGS, frame.settings)
     run_state, arm_state, stride, count = frame.run_state, frame.arm_state, frame.stride, frame.arms
+    scores, spreads, chosen, lanes = frame.scores, frame.spreads, frame.chosen, every_lane(frame)
+    latest, latest_spreads = local_floats(WIDE), local_floats(WIDE)  # of the arms that learned
+    stand = False  # whether the other arms' scores still stand
 
-    chosen, rewarded, rewards = frame.chosen, frame.rewarded, frame.rewards
-    if orders & SETTLE:
-        for lane in range(LANES):
-            arm = view(ARM, arm_state, lane, stride, count)[chosen[lane]]
-            arm.count = arm.tries = arm.count + 1
-            tried(policy, arm)
-        frame.step += 1
-    elif orders & LEARN:
-        for lane in range(LANES):
-            view(ARM, arm_state, lane, stride, count)[rewarded[lane]].count += 1
-    if orders & (LEARN | SETTLE):
+    if orders & LEARN:
+        rewarded, rewards, stand = frame.rewarded, frame.rewards, STEADY
         for lane in range(LANES):
             arms = view(ARM, arm_state, lane, stride, count)
-            run = view(RUN, run_state, lane, LANES, 1)
-            learn(policy, run, arms, arms[rewarded[lane]], rewards[lane])
+            arm = arms[rewarded[lane]]
+            arm.count += 1
+            if PROMPT:
+                tried(policy, arm)
+            if learn(policy, view(RUN, run_state, lane, LANES, 1), arms, arm, rewards[lane]):
+                stand = False
+            if BY_MEAN:
+                latest[lane] = arm.mean
+        frame.step += PROMPT
 
-    eligible = frame.among if NARROW and frame.among else count
     if orders & SCORE:
-        step, scores, spreads, broken = float(frame.step), frame.scores, frame.spreads, 0
-        lanes = every_lane(frame)
+        step, eligible = float(frame.step), float(frame.among if frame.among else count)
         for lane in lanes:
             run = view(RUN, run_state, lane, LANES, 1)
             prepare(policy, run, view(ARM, arm_state, lane, stride, count), step)
-        for index in range(0 if BY_MEAN and orders & PICK else count):
+        if not stand:
+            for index in range(0 if BY_MEAN and orders & PICK else count):
+                for lane in lanes:
+                    arm = view(ARM, arm_state, lane, stride, count)[index]
+                    rated = score(policy, view(RUN, run_state, lane, LANES, 1), arm, step)
+                    keep(rated, scores, spreads, index * LANES + lane)
+        elif not BY_MEAN:
             for lane in lanes:
-                run = view(RUN, run_state, lane, LANES, 1)
-                rated = score(policy, run, view(ARM, arm_state, lane, stride, count)[index], step)
+                arm = view(ARM, arm_state, lane, stride, count)[chosen[lane]]
+                rated = score(policy, view(RUN, run_state, lane, LANES, 1), arm, step)
+                keep(rated, latest, latest_spreads, lane)
+            for lane in range(LANES):
+                scores[chosen[lane] * LANES + lane] = latest[lane]
                 if BELIEF:
-                    value, spreads[index * LANES + lane] = rated
-                else:
-                    value = rated
-                scores[index * LANES + lane] = value
-                broken |= -int(value != value)
-        if broken:
-            return 0
+                    spreads[chosen[lane] * LANES + lane] = latest_spreads[lane]
         floor = floor_share(frame.floor, eligible, step)
-        frame.share = floor + (1 - floor) * explore(policy, float(eligible), step)
+        frame.share = floor + (1 - floor) * explore(policy, eligible, step)
 
     if orders & PICK:
-        contest = arm_state if BY_MEAN else draw(frame)
-        if NARROW and frame.among:
-            contest = keep_eligible(frame, contest)
-        pick(frame, contest, eligible)
-        if NARROW and frame.among:
-            chosen[0] = frame.eligible[chosen[0]]
-        frame.picks += 1
+        frame.contest = arm_state if BY_MEAN else scores
+        doubted = doubted_lanes(frame, latest) if FOLLOWS and stand else EVERY_LANE
+        if not call(frame.picker, address, doubted):
+            return 0
 
-    if orders & TRY:
+    if not PROMPT and orders & TRY:
         for lane in range(LANES):
             arm = view(ARM, arm_state, lane, stride, count)[chosen[lane]]
             arm.tries += 1
@@ -97,31 +90,52 @@ def _carry_out(address: int, orders: int) -> int:
     return 1
 
 
-_DRAWS = {Shape.BETA: draw_betas, Shape.NORMAL: draw_normals}
+@inlined
+def _keep_number(rated: float, scores: Pointer, spreads: Pointer, cell: int) -> None:
+    scores[cell] = rated
+
+
+@inlined
+def _keep_belief(rated: tuple[float, float], scores: Pointer, spreads: Pointer, cell: int) -> None:
+    scores[cell], spreads[cell] = rated
+
+
 _HOOKS = ("prepare", "score", "explore", "tried", "learn")
-_kernels: dict[tuple[type, int], Any] = {}
+_kernels: dict[tuple[object, ...], tuple[Any, Any]] = {}
 _compiling = threading.Lock()
 
 
-def kernel_address(policy: Policy, lanes: int) -> int:
-    """Where the kernel of this kind of policy is. Parameters are data, so one serves them all."""
-    kind = type(policy)
+def kernel_addresses(policy: Policy, lanes: int, prompt: bool) -> dict[str, int]:
+    """Where the `kernel` and the `picker` of this kind of policy are. Parameters are only data.
+
+    A `prompt` kernel learns each reward before it chooses again, so no choice is ever waiting.
+    """
+    key, settings = (type(policy), lanes, prompt), policy.settings()
     with _compiling:
-        if (kind, lanes) not in _kernels:
-            settings = {**Given.layout().fields, **dict.fromkeys(policy.settings(), types.float64)}
-            _kernels[kind, lanes] = callback(
-                _carry_out,
-                kind,
-                FRAME=Frame.layout(lanes),
-                SETTINGS=Layout(settings, fixed=True),
-                RUN=Layout(list(kind.run_state), lanes),
-                ARM=Layout([*ARM_FIELDS, *kind.arm_state], lanes),
-                LANES=lanes,
-                NARROW=lanes == 1,
-                BELIEF=kind.shape in _DRAWS,
-                BY_MEAN=kind.score is Policy.score,  # then nothing needs copying
-                draw=_DRAWS.get(kind.shape, as_scored),
-                pick=pick_by_weight if kind.shape == Shape.LOTTERY else pick_highest,
-                **{hook: inlined(getattr(kind, hook)) for hook in _HOOKS},
-            )
-    return _kernels[kind, lanes].address
+        if key not in _kernels:
+            _kernels[key] = _compiled(*key, list(settings))
+    return {"kernel": _kernels[key][0].address, "picker": _kernels[key][1].address}
+
+
+def _compiled(kind: type[Policy], lanes: int, prompt: bool, settings: list[str]) -> tuple[Any, Any]:
+    steady = prompt and vars(kind).get("steady", False)
+    follows, belief = steady and kind.shape == Shape.INDEX, kind.shape in (Shape.BETA, Shape.NORMAL)
+    given = {**Given.layout().fields, **dict.fromkeys(settings, types.float64)}
+    same = {"tries": "count"} if prompt else {}
+    compiled = callback(
+        _carry_out,
+        kind,
+        FRAME=Frame.layout(lanes),
+        SETTINGS=Layout(given, fixed=True),
+        RUN=Layout(list(kind.run_state), lanes),
+        ARM=Layout([*ARM_FIELDS, *kind.arm_state], lanes, same=same),
+        LANES=lanes,
+        PROMPT=prompt,
+        STEADY=steady,
+        FOLLOWS=follows,
+        BELIEF=belief,
+        BY_MEAN=kind.score is Policy.score,  # then nothing needs copying
+        keep=_keep_belief if belief else _keep_number,
+        **{hook: inlined(getattr(kind, hook)) for hook in _HOOKS},
+    )
+    return compiled, picker(kind.shape, lanes, follows)

@@ -1,11 +1,18 @@
-"""From scores to a choice, for every lane at once."""
+"""From scores to a choice, for every lane at once. Policies of one shape share this kernel."""
+
+import functools
+import math
+from typing import Any
 
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import uint32
 
+from multiarm.engine.frame import Frame, every_lane
+from multiarm.engine.leaders import find_tie, search_lanes, search_one
+from multiarm.engine.policy import Shape
 from multiarm.numerics.beta import fill_odds
-from multiarm.numerics.compiler import inlined
-from multiarm.numerics.records import Pointer, Record
+from multiarm.numerics.compiler import callback, inlined
+from multiarm.numerics.records import Pointer, Record, block_at, shifted
 from multiarm.numerics.streams import (
     BELIEFS,
     GOLDEN,
@@ -19,7 +26,41 @@ from multiarm.numerics.streams import (
     times,
     uniform,
 )
-from multiarm.numerics.vector import exp_negative, find_leaders
+from multiarm.numerics.vector import either, exp_negative
+
+# `picker` fills these in.
+FRAME: Any = None
+NARROW = FOLLOWS = draw = search = pick = FRAME
+
+
+def _carry_out(address: int, doubted: int) -> int:
+    """Returns 0 where a score is NaN."""
+    frame = block_at(FRAME, address)
+    contest, count = draw(frame), frame.arms
+    if NARROW and frame.among:
+        contest, count = _keep_eligible(frame, contest), frame.among
+    if not pick(frame, contest, count, search(frame, contest, count, doubted, FOLLOWS)):
+        return 0
+    if NARROW and frame.among:
+        frame.chosen[0] = frame.eligible[frame.chosen[0]]
+    frame.picks += 1
+    return 1
+
+
+@functools.cache
+def picker(shape: Shape, lanes: int, follows: bool) -> Any:
+    """One that `follows` the leaders searches only the lanes that are doubted."""
+    return callback(
+        _carry_out,
+        Frame,
+        FRAME=Frame.layout(lanes),
+        SHAPE=shape,
+        NARROW=lanes == 1,
+        FOLLOWS=follows,
+        draw={Shape.BETA: _draw_betas, Shape.NORMAL: _draw_normals}.get(shape, _as_scored),
+        search=search_lanes if lanes > 1 else search_one,
+        pick=_pick_by_weight if shape == Shape.LOTTERY else _pick_highest,
+    )
 
 
 @inlined
@@ -34,14 +75,14 @@ def _key_each_draw(frame: Record) -> None:
 
 
 @inlined
-def draw_betas(frame: Record) -> Pointer:
+def _draw_betas(frame: Record) -> Pointer:
     _key_each_draw(frame)
     fill_odds(frame.scores, frame.spreads, frame.draw_keys, frame.stride, frame.work, frame.draws)
     return frame.draws
 
 
 @inlined
-def draw_normals(frame: Record) -> Pointer:
+def _draw_normals(frame: Record) -> Pointer:
     _key_each_draw(frame)
     means, sds, keys, draws = frame.scores, frame.spreads, frame.draw_keys, frame.draws
     for cell in range(frame.stride):
@@ -50,12 +91,12 @@ def draw_normals(frame: Record) -> Pointer:
 
 
 @inlined
-def as_scored(frame: Record) -> Pointer:
-    return frame.scores
+def _as_scored(frame: Record) -> Pointer:
+    return frame.contest
 
 
 @inlined
-def keep_eligible(frame: Record, scores: Pointer) -> Pointer:
+def _keep_eligible(frame: Record, scores: Pointer) -> Pointer:
     """One lane's scores, for the eligible arms alone."""
     kept, eligible, count = frame.spreads, frame.eligible, frame.among
     for place in range(count):
@@ -76,36 +117,37 @@ def _spread(key: Key) -> Key:
 
 
 @inlined
-def pick_highest(frame: Record, scores: Pointer, count: int) -> None:
-    """Choose the highest of `count` scores, with ties broken evenly, or else explore."""
-    lanes, run_keys, bars, chosen = frame.lanes, frame.run_keys, frame.bars, frame.chosen
+def _pick_highest(frame: Record, scores: Pointer, count: int, tied: int) -> bool:
+    """Choose each lane's leader, with ties broken evenly, or else explore. False for a NaN."""
+    lanes, run_keys, leaders, chosen = frame.lanes, frame.run_keys, frame.leaders, frame.chosen
     shared, cut = step_key(frame.seed, frame.picks, PICKS), _cut(frame.share)
-    leaders = frame.leaders if cut else chosen
-    tied = find_leaders(frame, scores, count, bars, leaders)
     while tied:
         lane, tied = trailing_zeros(tied), tied & (tied - 1)
-        passes = below(_spread(mix(run_keys[lane] ^ shared)), -leaders[lane])
-        bar, place = bars[lane], 0
-        for arm in range(count - 1):
-            passes -= scores[arm * lanes + lane] >= bar
-            place += passes >= 0
-        leaders[lane] = place
+        skip = below(_spread(mix(run_keys[lane] ^ shared)), -leaders[lane])
+        place, met = find_tie(frame, shifted(scores, lane), count, frame.bars[lane], skip)
+        if met != -leaders[lane]:
+            return False
+        leaders[lane], frame.rivals[lane] = place, math.inf
     if cut:
-        for lane in range(lanes):
+        for lane in every_lane(frame):
             key = mix(run_keys[lane] ^ shared)
-            chosen[lane] = below(_spread(key), count) if key < cut else leaders[lane]
+            chosen[lane] = either(key < cut, below(_spread(key), count), leaders[lane])
+    else:
+        for lane in range(lanes):
+            chosen[lane] = leaders[lane]
+    return True
 
 
 @inlined
-def pick_by_weight(frame: Record, scores: Pointer, count: int) -> None:
-    """Choose in proportion to exp(score), or else explore."""
+def _pick_by_weight(frame: Record, scores: Pointer, count: int, tied: int) -> bool:
+    """Choose in proportion to exp(score), or else explore. False for a NaN."""
     lanes, run_keys, sums = frame.lanes, frame.run_keys, frame.draws
-    bars, chosen = frame.bars, frame.chosen
-    find_leaders(frame, scores, count, bars, chosen)
+    bars, chosen, broken = frame.bars, frame.chosen, 0
     for arm in range(count):
         for lane in range(lanes):
             score, bar = scores[arm * lanes + lane], bars[lane]
             sums[arm * lanes + lane] = exp_negative(0.0 if score >= bar else score - bar)
+            broken += math.isnan(score)
     for arm in range(1, count):
         for lane in range(lanes):
             sums[arm * lanes + lane] += sums[(arm - 1) * lanes + lane]
@@ -118,3 +160,4 @@ def pick_by_weight(frame: Record, scores: Pointer, count: int) -> None:
     for arm in range(count - 1):
         for lane in range(lanes):
             chosen[lane] += sums[arm * lanes + lane] < bars[lane]
+    return not broken

@@ -43,6 +43,9 @@ class Policy:
     shape: ClassVar[Shape] = Shape.INDEX
     contextual: ClassVar[bool] = False  # then hooks read `self.features` floats at `self.context`
     marks_missing: ClassVar[bool] = False  # as `features.Encoder` does, for contexts that are dicts
+    # A promise that makes simulation quicker: a score ignores `step` and `prepare`, and `learn`
+    # changes that arm's score alone, or else returns True. A subclass must make it anew.
+    steady: ClassVar[bool] = False
     arm_state: ClassVar[Mapping[str, float]] = {}  # further fields, with their first values
     run_state: ClassVar[Mapping[str, float]] = {}
 
@@ -67,8 +70,8 @@ class Policy:
     def tried(self, arm: Record) -> None:
         """Refresh what depends on `arm.tries`, which has just changed."""
 
-    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        """Take in a reward, which `arm.count` already includes."""
+    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> Any:
+        """Take in a reward, which `arm.count` already includes. See `steady` for what to return."""
         arm.mean += (reward - arm.mean) / arm.count
 
     def settings(self) -> dict[str, float]:
@@ -104,6 +107,10 @@ class Policy:
     def reward_range(self) -> tuple[float, float]:
         """The least and the greatest reward that the rule is sound for."""
         return -math.inf, math.inf
+
+    def within(self, low: float, high: float) -> "Policy":
+        """A policy that chooses as this one does on rewards in a range, if one is quicker."""
+        return self
 
     def parameters(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

@@ -4,31 +4,44 @@ import numpy as np
 
 from multiarm.checks import InputError
 from multiarm.engine.frame import ARM_FIELDS, Frame, Given
-from multiarm.engine.kernel import kernel_address
+from multiarm.engine.kernel import kernel_addresses
 from multiarm.engine.policy import Policy
-from multiarm.numerics.beta import GROUP, WORK
+from multiarm.numerics.beta import GROUP, KEYS, WORK
+from multiarm.numerics.records import aligned
 from multiarm.numerics.streams import run_keys
 
 
 class State:
     """A fresh state, and the frame that points kernels at it."""
 
-    def __init__(self, policy: Policy, arms: int, seed: int, floor: float, lanes: int = 1) -> None:
+    def __init__(
+        self,
+        policy: Policy,
+        arms: int,
+        seed: int,
+        floor: float,
+        lanes: int = 1,
+        prompt: bool = False,
+    ) -> None:
         self.policy, self.lanes = policy, lanes
         self.fields = [*ARM_FIELDS, *policy.arm_state]
-        self.frame = frame = Frame(kernel=kernel_address(policy, lanes), width=lanes, step=1)
+        self.frame = frame = Frame(**kernel_addresses(policy, lanes, prompt), width=lanes, step=1)
         frame.seed, frame.floor = seed, floor
-        self.run_state = np.repeat([*policy.run_state.values()], lanes).astype(float)
+        self.run_state = aligned(len(policy.run_state) * lanes)
+        self.run_state[:] = np.repeat([*policy.run_state.values()], lanes)
         self.settings = np.array([*[0.0] * len(Given.__annotations__), *policy.settings().values()])
         self.given = Given.from_buffer(self.settings.data)
         frame.settings = self.settings.ctypes.data
-        self.chosen, self.rewards = np.zeros(lanes, np.int32), np.zeros(lanes)
+        self.chosen, self.rewards = aligned(lanes, np.int32), aligned(lanes)
+        keys, pick_keys, leaders = aligned((3, lanes), np.uint32)
+        keys[:] = run_keys(seed, 0, lanes)
         frame.point(
             run_state=self.run_state,
-            run_keys=run_keys(seed, 0, lanes),
-            pick_keys=np.zeros(lanes, np.uint32),
-            bars=np.zeros(lanes),
-            leaders=np.zeros(lanes, np.int32),
+            run_keys=keys,
+            pick_keys=pick_keys,
+            bars=aligned(lanes),
+            rivals=aligned(lanes),
+            leaders=leaders,
             chosen=self.chosen,
             rewarded=self.chosen,
             rewards=self.rewards,
@@ -51,20 +64,22 @@ class State:
 
     def replace(self, arm_state: np.ndarray, memory: np.ndarray) -> None:
         """Take over new arrays, which may hold another number of arms."""
-        self.arm_state = np.ascontiguousarray(arm_state)
+        self.arm_state = aligned(arm_state.shape)
+        self.arm_state[:] = arm_state
         self.hold(memory)
         cells = self.frame.stride = arm_state.shape[1]
         self.frame.arms = cells // self.lanes
-        room = cells + GROUP
-        self.scores, self.spreads, draws = np.ones((3, room))
+        room = (cells + GROUP) & -GROUP
+        self.scores, self.spreads, draws = aligned((3, room))
+        self.scores[:] = self.spreads[:] = 1
         self.eligible = np.zeros(self.frame.arms, np.int64)
         self.frame.point(
             arm_state=self.arm_state,
             scores=self.scores,
             spreads=self.spreads,
             draws=draws,
-            draw_keys=np.zeros(room, np.uint32),
-            work=np.zeros(room * WORK, np.float32),
+            draw_keys=aligned(room * KEYS, np.uint32),
+            work=aligned(room * WORK, np.float32),
             eligible=self.eligible,
         )
 

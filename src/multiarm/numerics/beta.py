@@ -1,6 +1,6 @@
 """Beta variates as a ratio of two gammas, by the method of Marsaglia and Tsang (2000).
 
-A gamma of shape d + ⅓ is proposed as d(1 + y)³, where y is a standard normal over √(9d).
+A gamma of shape d + ⅓ is proposed as d(1 + x/s)³, where x is a standard normal and s = √(9d).
 One uniform accepts or rejects both. A draw is given as its odds x / (1 - x), which rank as x
 does and keep their precision near 1.
 """
@@ -9,57 +9,18 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import float32, float64, int32
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numpy import float32, int32
 
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.records import Pointer, shifted
 from multiarm.numerics.streams import GOLDEN, Key, direction, following, mix, radius, times, uniform
+from multiarm.numerics.vector import either, log32, polynomial, signs
 
 WORK = 6  # float32 values of scratch for each draw
-GROUP = 8  # every array has room for a whole number of these
-
-
-@inlined
-def _chance(key: Key) -> Any:
-    return float32(int32(times(key, GOLDEN) >> 8)) * float32(2.0**-24)
-
-
-@inlined
-def _propose(d_a: Any, d_b: Any, x_a: Any, x_b: Any, u: Any) -> tuple[Any, Any, Any, Any]:
-    """The odds, each y, and whether a simple bound accepts them, as it does about 98 in 100."""
-    y_a, y_b = x_a / np.sqrt(float32(9) * d_a), x_b / np.sqrt(float32(9) * d_b)
-    v_a, v_b = float32(1) + y_a, float32(1) + y_b
-    # A gamma is rejected with a chance of at most ¾·d·y⁴ / min(1, 1 + y).
-    room_a, room_b = min(v_a, float32(1)), min(v_b, float32(1))
-    risk = d_a * (y_a * y_a) * (y_a * y_a) * room_b + d_b * (y_b * y_b) * (y_b * y_b) * room_a
-    sure = (float32(0.75) * risk < u * room_a * room_b) & (min(v_a, v_b) > float32(0))
-    return (d_a * v_a * (v_a * v_a)) / (d_b * v_b * (v_b * v_b)), y_a, y_b, sure
-
-
-@inlined
-def _log_acceptance(d: float, y: float) -> float:
-    return 3 * d * (math.log(1 + y) - y * (1 - y * (0.5 - y * (1 / 3)))) if y > -1 else -math.inf
-
-
-@inlined
-def _settle(a: float, b: float, x_a: Any, x_b: Any, u: Any, key: Key) -> float:
-    """Test a proposal in full, and make new ones until one passes."""
-    boost = 0.0  # a gamma of shape a < 1 is one of shape a + 1 times U^(1/a)
-    if a < 1:
-        a, boost = a + 1, math.log(uniform(mix(key + 1))) / a
-    if b < 1:
-        b, boost = b + 1, boost - math.log(uniform(mix(key + 2))) / b
-    d_a, d_b = float32(a - 1 / 3), float32(b - 1 / 3)
-    for _ in range(100):
-        odds, y_a, y_b, sure = _propose(d_a, d_b, x_a, x_b, u)
-        if sure or math.log(1.0 - u) < (
-            _log_acceptance(d_a, float64(y_a)) + _log_acceptance(d_b, float64(y_b))
-        ):
-            return odds * math.exp(boost) if boost else float64(odds)
-        length, key = radius(mix(key + 3)), mix(key + 4)
-        (x_a, x_b), u = direction(key), _chance(key)
-        x_a, x_b = x_a * length, x_b * length
-    return math.nan
+KEYS = 3  # and keys: its own, then two of scratch
+GROUP = 64  # every array has room for a whole number of these
+REJECTED = -1.0
 
 
 @inlined
@@ -68,26 +29,104 @@ def fill_odds(
 ) -> None:
     """The odds of `count` Beta(a, b) draws.
 
-    The loops are short and all in 32 bits, so that the processor overlaps their iterations.
+    Turn 0 accepts most proposals by a simple bound, turn 1 tests the rest in full, and later turns
+    propose afresh. Each packs the draws that are left together, so that the next vectorises too.
     """
-    size = (count + GROUP - 1) & -GROUP
-    x_a, x_b, u = work, shifted(work, size), shifted(work, 2 * size)
-    d_a, d_b, quick = shifted(work, 3 * size), shifted(work, 4 * size), shifted(work, 5 * size)
+    room = (count + GROUP - 1) & -GROUP
+    s_a, s_b, x_a = work, shifted(work, room), shifted(work, 2 * room)
+    x_b, u, found = shifted(work, 3 * room), shifted(work, 4 * room), shifted(work, 5 * room)
+    places, fresh = shifted(keys, room), shifted(keys, 2 * room)
+    left, small = count, int32(0)
+    for i in range((count + 7) & -8):
+        (s_a[i], small_a), (s_b[i], small_b) = _scale(a[i]), _scale(b[i])
+        small |= small_a | small_b
+    for i in range((count + 7) & -8):  # on its own, since twice as many roots fit in a vector
+        s_a[i], s_b[i] = np.sqrt(s_a[i]), np.sqrt(s_b[i])
+    for turn in range(100):
+        size = (left + 7) & -8
+        if turn != 1:
+            _draw(fresh if turn else keys, size, x_a, x_b, u)
+        _propose(s_a, s_b, x_a, x_b, u, size, found, turn > 0)
+        if turn:
+            for i in range(left):
+                odds[places[i]] = found[i]
+        else:
+            for i in range(size):
+                odds[i] = found[i]
+        kept = 0
+        for first in range(0, left, GROUP):
+            rejected = signs(shifted(found, first))
+            if left - first < GROUP:
+                rejected &= (1 << (left - first)) - 1
+            while rejected:
+                i, rejected = first + trailing_zeros(rejected), rejected & (rejected - 1)
+                s_a[kept], s_b[kept], places[kept] = s_a[i], s_b[i], places[i] if turn else i
+                if turn:
+                    fresh[kept] = mix(keys[places[kept]] + turn + 2)
+                else:
+                    x_a[kept], x_b[kept], u[kept] = x_a[i], x_b[i], u[i]
+                kept += 1
+        left = kept
+        if not left:
+            break
+    for i in range(count if small else 0):
+        odds[i] *= math.exp(_log_shrink(a[i], keys[i] + 1) - _log_shrink(b[i], keys[i] + 2))
+
+
+@inlined
+def _scale(shape: float) -> tuple[Any, Any]:
+    """s², and whether the shape is under 1, and so was raised by 1."""
+    square = polynomial(float32(shape), (-3.0, 9.0))
+    small = square < float32(6)
+    return either(small, square + float32(9), square), small
+
+
+@inlined
+def _log_shrink(shape: float, key: Key) -> float:
+    """A gamma of shape a is one of shape a + 1 times U^(1/a)."""
+    return math.log(uniform(mix(key))) / shape if _scale(shape)[1] else 0.0
+
+
+@inlined
+def _draw(keys: Pointer, size: int, x_a: Pointer, x_b: Pointer, u: Pointer) -> None:
+    """Two normals and a uniform. The loops are short, so the processor overlaps their turns."""
     for i in range(size):
         x_a[i] = radius(keys[i])
     for i in range(size):
-        keys[i] = key = following(keys[i])
-        u[i] = _chance(key)
-    for i in range(size):
-        across, up = direction(keys[i])
+        key = following(keys[i])
+        across, up = direction(key)
         x_a[i], x_b[i] = across * x_a[i], up * x_a[i]
+        u[i] = float32(int32(times(key, GOLDEN) >> 8)) * float32(2.0**-24)
+
+
+@inlined
+def _propose(
+    s_a: Pointer,
+    s_b: Pointer,
+    x_a: Pointer,
+    x_b: Pointer,
+    u: Pointer,
+    size: int,
+    found: Pointer,
+    in_full: bool,
+) -> None:
     for i in range(size):
-        d_a[i], d_b[i] = a[i] - 1 / 3 if min(a[i], b[i]) >= 1 else math.nan, b[i] - 1 / 3
-    for i in range(size):
-        proposed, _, _, sure = _propose(d_a[i], d_b[i], x_a[i], x_b[i], u[i])
-        quick[i] = proposed if sure else float32(math.nan)
-    for i in range(size):
-        odds[i] = quick[i]
-    for i in range(count):
-        if math.isnan(quick[i]):
-            odds[i] = _settle(a[i], b[i], x_a[i], x_b[i], u[i], keys[i])
+        s, t, x, y = s_a[i], s_b[i], x_a[i], x_b[i]
+        v, w = s + x, t + y
+        # A gamma is rejected with a chance of at most x⁴ / (12·s·min(s, s + x)).
+        room_a, room_b = s * min(s, v), t * min(t, w)
+        risk = (x * x) * (x * x) * room_b + (y * y) * (y * y) * room_a
+        sure = in_full | (risk < float32(12) * u[i] * room_a * room_b)
+        proposed = (v * v) * (v * t) / ((w * w) * (w * s))
+        found[i] = either(sure & (min(v, w) > float32(0)), proposed, REJECTED)
+    for i in range(size if in_full else 0):
+        chance = _log_acceptance(s_a[i], x_a[i]) + _log_acceptance(s_b[i], x_b[i])
+        found[i] = either(log32(float32(1) - u[i]) <= chance, found[i], REJECTED)
+
+
+@inlined
+def _log_acceptance(s: Any, x: Any) -> Any:
+    v = float32(1) + x / s
+    y = v - float32(1)  # rounded as v is, since their terms nearly cancel
+    exact = s * s * float32(1 / 3) * (log32(v) - y * polynomial(y, (1.0, -1 / 2, 1 / 3)))
+    return either(s < float32(300), exact, 0.0)  # beyond that, it is less than its rounding

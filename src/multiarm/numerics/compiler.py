@@ -10,6 +10,8 @@ from types import FunctionType
 from typing import Any, TypeVar
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,10 +20,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
+class _HelperLibrary(JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        pass
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _HelperLibrary(target.codegen(), "helper"), *rest)
+
+
 @functools.cache
 def inlined(function: Function) -> Function:
     """Let kernels call this plain function, at no cost. Python can still call it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, pipeline_class=_HelperCompiler, **_OPTIONS)(function)
 
 
 def reordered(function: Function) -> Function:

@@ -5,6 +5,7 @@ that layout: it compiles to one load, with no reference counts and no wrapping o
 """
 
 import ctypes
+import math
 import operator
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -37,12 +38,21 @@ class Layout(types.Type):
 
     Besides its fields a record has `index`, its item's number, and the constant `lanes`.
     The fields of a `fixed` record do not change while a kernel runs, so reads leave loops.
+    `same` maps a field to another that is known to equal it, and is used in its place.
     """
 
-    def __init__(self, fields: Iterable[str], lanes: int = 1, *, fixed: bool = False) -> None:
+    def __init__(
+        self,
+        fields: Iterable[str],
+        lanes: int = 1,
+        *,
+        fixed: bool = False,
+        same: Mapping[str, str] = {},
+    ) -> None:
         typed = fields if isinstance(fields, Mapping) else dict.fromkeys(fields, types.float64)
         self.fields, self.lanes, self.fixed = dict(typed), lanes, fixed
-        described = "_".join(f"{name}_{str(kind)[0]}" for name, kind in self.fields.items())
+        self.rows = {name: list(typed).index(same.get(name, name)) for name in typed}
+        described = "_".join(f"{name}{self.rows[name]}{str(typed[name])[0]}" for name in typed)
         super().__init__(f"Record_{described}_{lanes}_{fixed}")
 
 
@@ -59,11 +69,22 @@ class Block(ctypes.Structure):
         """Point fields at contiguous arrays, and keep those alive."""
         self.__dict__.setdefault("arrays", {}).update(arrays)
         for name, array in arrays.items():
-            setattr(self, name, array.ctypes.data)
+            setattr(self, name, _address(array))
 
     @property
     def address(self) -> int:
         return ctypes.addressof(self)
+
+
+def aligned(shape: int | tuple[int, ...], kind: type = float) -> np.ndarray:
+    """Zeros that start on a cache line. NumPy's own make every other vector load straddle two."""
+    size = math.prod(shape) if isinstance(shape, tuple) else shape
+    room: np.ndarray = np.zeros(size + 16, kind)
+    return room[-_address(room) % 64 // room.itemsize :][:size].reshape(shape)
+
+
+def _address(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
 
 
 def shared(block: Any) -> Any:
@@ -92,7 +113,7 @@ class _Attributes(AttributeTemplate):
 
 def _slot(context: Any, builder: Any, layout: Layout, value: Any, name: str) -> Any:
     record = context.make_helper(builder, layout, value)
-    offset = builder.mul(record.stride, cgutils.intp_t(list(layout.fields).index(name)))
+    offset = builder.mul(record.stride, cgutils.intp_t(layout.rows[name]))
     slot = builder.gep(record.start, [offset], inbounds=True)
     return builder.bitcast(slot, context.get_value_type(layout.fields[name]).as_pointer())
 
@@ -171,6 +192,16 @@ def shifted(typing: Any, pointer: Any, count: Any) -> Any:
         return builder.gep(arguments[0], [arguments[1]], inbounds=True)
 
     return pointer(pointer, types.int64), code
+
+
+@intrinsic(prefer_literal=True)
+def local_floats(typing: Any, count: Any) -> Any:
+    """A constant number of floats on the stack, where LLVM can see that nothing overlaps them."""
+
+    def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.DoubleType(), count.literal_value)
+
+    return Floats(count), code
 
 
 @intrinsic

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32, int32, uint32, uint64
 
 from multiarm.numerics.compiler import inlined
-from multiarm.numerics.vector import log32
+from multiarm.numerics.vector import log32, polynomial
 
 Key = Any
 
@@ -78,11 +78,8 @@ def radius(key: Key) -> Any:
 def direction(key: Key) -> tuple[Any, Any]:
     """A point on the unit circle. Half its angle needs only short series."""
     half = float32(int32(key)) * float32(math.pi * 2.0**-32)
-    w = half * half
-    sine = float32(-1 / 5040) + w * float32(2.695e-6)
-    sine = half + half * w * (float32(-1 / 6) + w * (float32(1 / 120) + w * sine))
-    cosine = float32(-1 / 720) + w * (float32(1 / 40320) + w * float32(-2.705e-7))
-    cosine = float32(1) + w * (float32(-0.5) + w * (float32(1 / 24) + w * cosine))
+    sine = half * polynomial(half * half, (1.0, -1 / 6, 1 / 120, -1 / 5040, 2.695e-6))
+    cosine = polynomial(half * half, (1.0, -1 / 2, 1 / 24, -1 / 720, 1 / 40320, -2.705e-7))
     return (sine + sine) * cosine, float32(1) - (sine + sine) * sine
 
 

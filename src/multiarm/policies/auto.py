@@ -40,6 +40,7 @@ class Auto(Policy):
 
     name = "auto"
     use = "The default: least regret on steady arms, for any rewards, with nothing to tune."
+    steady = True
     # Apart from `squares`, the range and the counters, these describe rewards moved onto [0, 1].
     arm_state = {
         "squares": 0.0,
@@ -85,7 +86,7 @@ class Auto(Policy):
         owed = 2.0 if arm.tries < run.quota else 0.0  # more than any bound can make up
         return run.origin + run.span * (mean + (skew + root) / curve + owed)
 
-    def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
+    def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> bool:
         arm.squares += average(arm, reward)
         run.refit_in -= 1
         run.novelties += (reward != run.least) & (reward != run.most)
@@ -96,8 +97,10 @@ class Auto(Policy):
         if run.refit_in <= 0:
             if run.most - run.least > 1e-300:
                 _refit(run, arms, self.horizon)
+                return True
         elif arm.count >= arm.refresh_at:
             _refresh(run, arm)
+        return False
 
 
 @inlined

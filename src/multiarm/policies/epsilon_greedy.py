@@ -31,6 +31,7 @@ class EpsilonGreedy(Policy):
 
     name = "epsilon-greedy"
     use = "Simple to explain; with a step size it follows rewards that drift."
+    steady = True
 
     def __post_init__(self) -> None:
         self.store(epsilon=number("epsilon", self.epsilon, 0, 1))

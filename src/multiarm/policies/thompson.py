@@ -24,6 +24,7 @@ class Thompson(Bounded):
     name = "thompson"
     use = "The usual choice for clicks and conversions; takes a prior."
     shape = Shape.BETA
+    steady = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

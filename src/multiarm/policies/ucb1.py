@@ -1,5 +1,5 @@
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from multiarm.checks import number
 from multiarm.engine.policy import Policy
@@ -44,8 +44,12 @@ class UCB1(Policy):
     def tried(self, arm: Record) -> None:
         arm.rarity = inverse_root(arm.tries)
 
-    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        squares, freedom = run.squares + average(arm, reward), run.freedom + (arm.count > 1)
-        run.squares, run.freedom = squares, freedom
-        if squares > freedom or run.noise > 1:
-            run.noise = max(math.sqrt(squares / freedom), 1.0)
+    def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
+        square = average(arm, reward)
+        if math.isnan(self.c):
+            run.squares += square
+            run.freedom += arm.count > 1
+            run.noise = math.sqrt(run.squares / run.freedom) if run.squares > run.freedom else 1.0
+
+    def within(self, low: float, high: float) -> Policy:
+        return replace(self, c=1) if self.c is None and high - low <= 1 else self

@@ -9,7 +9,7 @@ from typing import Any
 from multiarm.checks import InputError, show, whole
 from multiarm.engine.contexts import check_size
 from multiarm.engine.frame import checked_floor
-from multiarm.engine.kernel import kernel_address
+from multiarm.engine.kernel import kernel_addresses
 from multiarm.engine.policy import Policy
 from multiarm.numerics.streams import MAX_SEED
 from multiarm.policies.catalogue import as_policy
@@ -63,7 +63,7 @@ def simulate(
     for policy in named.values():
         lanes = plan.lanes(policy, arms)
         if executor is None:  # compile here, where Ctrl-C reaches
-            kernel_address(policy, lanes), world_address(problem, lanes)
+            kernel_addresses(policy, lanes, plan.prompt(policy)), world_address(problem, lanes)
         size = plan.task_size(lanes, arms)
         spans = [(first, min(size, plan.runs - first)) for first in range(0, plan.runs, size)]
         groups.append(

@@ -13,6 +13,7 @@ ENTRY = 5  # in the ledger: the count, sum, squares, least and greatest of some 
 class Job(Block):
     frame: int  # the address of the policy's frame
     world: int  # the address of the problem's compiled code
+    delivery: int  # and of what handles late rewards and the ledger, or 0 where there are none
     settings: int  # the address of the problem's settings
     signals: Integers  # [stop now, steps done], shared with the thread that waits
     seed: int
@@ -24,6 +25,7 @@ class Job(Block):
     run: int  # of the first lane, counted within this job
     batch: int
     delay: int
+    prompt: int  # whether the policy's kernel learns each reward as it chooses again
     drift: float
     low: float  # the range that drifting means stay in
     high: float
@@ -44,6 +46,7 @@ class Job(Block):
     memory_floats: int
     # The runs under way.
     keys: Keys  # [lane]
+    luck: Keys  # [lane]
     means: Floats  # [arm, lane]
     best: Floats  # [lane], as are the next eight
     earned: Floats  # since the last point of the curves

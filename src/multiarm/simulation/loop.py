@@ -2,19 +2,13 @@
 
 import numpy as np
 
-from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, PICK, SCORE, SETTLE, Frame, Given
+from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, Frame, Given
 from multiarm.numerics.compiler import inlined, kernel, reordered
-from multiarm.numerics.records import Layout, Pointer, Record, block_at, call, shifted, view
-from multiarm.simulation.job import CURVES, ENTRY, MOVE, PAY, Job
+from multiarm.numerics.records import Layout, Record, block_at, call, shifted, view
+from multiarm.simulation.job import CURVES, MOVE, PAY, Job
 
 FRAME, JOB, ARM = Frame.layout(), Job.layout(), Layout(ARM_FIELDS)
 GIVEN = Given.layout()
-
-
-@inlined
-def _copy(source: Pointer, target: Pointer, count: int) -> None:
-    for place in range(count):
-        target[place] = source[place]
 
 
 @inlined
@@ -66,41 +60,12 @@ def _add_point(job: Record, point: int, lanes: int, steps: int) -> None:
 
 
 @inlined
-def _enter_in_ledger(job: Record, lanes: int) -> None:
-    for lane in range(lanes):
-        look = (job.run + lane) * job.looks + job.step // job.look_every
-        entry = shifted(job.ledger, (look * job.arms + job.chosen[lane]) * ENTRY)
-        reward = job.paid[lane]
-        entry[3] = min(entry[3], reward) if entry[0] else reward
-        entry[4] = max(entry[4], reward) if entry[0] else reward
-        entry[0], entry[1], entry[2] = entry[0] + 1, entry[1] + reward, entry[2] + reward * reward
-
-
-@inlined
-def _show_context(job: Record, frame: Record, step: int) -> None:
-    block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * job.features)
-
-
-@inlined
-def _deliver(job: Record, frame: Record) -> None:
-    """Queue this step's rewards, and hand over the batch that is now due."""
-    lanes, done, slots = job.width, job.step + 1, job.batch + job.delay
-    slot = job.step % slots * lanes
-    _copy(job.chosen, shifted(job.queued_arms, slot), lanes)
-    _copy(job.paid, shifted(job.queued_rewards, slot), lanes)
-    if done % job.batch == 0:
-        for step in range(max(done - slots, 0), done - job.delay):
-            frame.rewarded = shifted(job.queued_arms, step % slots * lanes)
-            frame.rewards = shifted(job.queued_rewards, step % slots * lanes)
-            _show_context(job, frame, step)
-            call(frame.kernel, job.frame, LEARN)
-
-
-@inlined
 def _start(job: Record, frame: Record) -> None:
     frame.step, frame.picks = 1, 0
-    _copy(job.fresh, frame.arm_state, job.arm_floats)
-    _copy(shifted(job.fresh, job.arm_floats), frame.run_state, job.run_floats)
+    for place in range(job.arm_floats):
+        frame.arm_state[place] = job.fresh[place]
+    for place in range(job.run_floats):
+        frame.run_state[place] = job.fresh[job.arm_floats + place]
     for place in range(job.memory_floats):
         job.memory[place] = 0.0
     for lane in range(job.width):
@@ -115,7 +80,7 @@ def _finish(job: Record, frame: Record, lanes: int) -> None:
         job.regrets[run], job.totals[run] = job.lost[lane], job.total[lane]
         for index in range(job.arms):
             arm, place = arms[index * job.width], run * job.arms + index
-            job.pulls[place], job.values[place] = arm.tries, arm.mean
+            job.pulls[place], job.values[place] = max(arm.tries, arm.count), arm.mean
             job.last_means[place] = job.means[index * job.width + lane]
 
 
@@ -125,11 +90,10 @@ def play(address: int) -> bool:
     job = block_at(JOB, address)
     frame = block_at(FRAME, job.frame)
     policy, world, features = frame.kernel, job.world, job.features
-    at_once = job.batch + job.delay == 1 and not features  # one call has room for one context
     for run in range(0, job.runs, job.width):
         job.run, lanes = run, min(job.width, job.runs - run)
         _start(job, frame)
-        orders = SCORE | PICK if at_once else CHOOSE
+        orders = CHOOSE
         point = phase = last_point = 0
         for step in range(job.steps):
             job.step = step
@@ -139,16 +103,13 @@ def play(address: int) -> bool:
             elif job.drift:
                 call(world, address, MOVE)
             if features:
-                _show_context(job, frame, step)
+                block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * features)
             if not call(policy, job.frame, orders):
                 return False
             call(world, address, PAY)
-            if at_once:
-                orders = SETTLE | SCORE | PICK
-            else:
-                _deliver(job, frame)
-            if job.looks:
-                _enter_in_ledger(job, lanes)
+            if job.delivery:
+                call(job.delivery, address, lanes)
+            orders |= LEARN if job.prompt else 0
             if step + 1 == job.points[point]:
                 _add_point(job, point, lanes, step + 1 - last_point)
                 point, last_point = point + 1, step + 1
@@ -157,7 +118,7 @@ def play(address: int) -> bool:
             job.signals[1] += lanes
             if job.signals[0]:
                 return True
-        if at_once:
-            call(policy, job.frame, SETTLE)
+        if job.prompt:
+            call(policy, job.frame, LEARN)
         _finish(job, frame, lanes)
     return True

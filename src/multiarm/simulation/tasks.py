@@ -9,14 +9,17 @@ from multiarm.engine.contexts import widen
 from multiarm.engine.frame import WIDE
 from multiarm.engine.policy import Policy
 from multiarm.engine.state import State, nan_score
+from multiarm.numerics.records import aligned
 from multiarm.numerics.streams import run_keys
 from multiarm.simulation.contexts import ContextProblem
+from multiarm.simulation.delivery import delivery
 from multiarm.simulation.job import CURVES, ENTRY, Job
 from multiarm.simulation.loop import play
 from multiarm.simulation.problems import Problem
 from multiarm.simulation.world import world_address
 
 MAX_POINTS = 2_000  # longer curves are thinned to this
+BY_LANE = "best", "earned", "hits", "lost", "total", "expected", "datum"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,10 @@ class Plan:
     @property
     def look_every(self) -> int:
         return -(-self.steps // max(self.looks, 1))
+
+    def prompt(self, policy: Policy) -> bool:
+        """Whether one call can learn a reward and choose again. It has room for one context."""
+        return self.batch + self.delay == 1 and not policy.contextual
 
     def lanes(self, policy: Policy, arms: int) -> int:
         """Runs go side by side where there are enough, and their state stays in the cache."""
@@ -92,7 +99,8 @@ class Task:
         """The job's arrays, once its runs are over."""
         plan, problem, arms, runs = self.plan, self.problem, len(self.problem.arms), self.runs
         lanes = plan.lanes(self.policy, arms)
-        state = State(self.policy, arms, plan.seed, plan.floor, lanes)
+        policy = self.policy.within(*problem.bounds)
+        state = State(policy, arms, plan.seed, plan.floor, lanes, plan.prompt(policy))
         starts, changes, contexts = problem.means, np.array(problem.changes, int), np.empty(0)
         if isinstance(problem, ContextProblem):  # then every step is a change of the means
             contexts, means = problem.episode(plan.seed, self.first, plan.steps)
@@ -104,7 +112,9 @@ class Task:
         job.settings, job.seed, job.centre = settings.ctypes.data, plan.seed, self.centre
         job.arms, job.steps, job.runs, job.width = arms, plan.steps, runs, lanes
         job.batch, job.delay, job.drift = plan.batch, plan.delay, problem.drift
-        job.features = state.given.features
+        job.features, job.prompt = state.given.features, plan.prompt(self.policy)
+        if plan.looks or not job.prompt:
+            job.delivery = delivery().address
         job.low, job.high = problem.bounds
         job.start_rows, job.data_stride = problem.means.shape[1], arms if problem.steps else 0
         job.arm_floats, job.run_floats = state.arm_state.size, state.run_state.size
@@ -124,9 +134,10 @@ class Task:
             fresh=np.append(state.arm_state, state.run_state),
             memory=state.memory,
             keys=state.frame.arrays["run_keys"],
+            luck=aligned(lanes, np.uint32),
             chosen=state.chosen,
             paid=state.rewards,
-            means=np.zeros((arms, lanes)),
+            means=aligned((arms, lanes)),
             queued_arms=np.zeros((slots, lanes), np.int32),
             queued_rewards=np.zeros((slots, lanes)),
             points=points,
@@ -135,10 +146,7 @@ class Task:
             pulls=np.zeros((runs, arms), np.int64),
             **{name: np.zeros(runs) for name in ("regrets", "totals")},
             **{name: np.zeros((runs, arms)) for name in ("values", "last_means")},
-            **{
-                name: np.zeros(lanes)
-                for name in ("best", "earned", "hits", "lost", "total", "expected", "datum")
-            },
+            **dict(zip(BY_LANE, aligned((len(BY_LANE), lanes)), strict=True)),
         )
         if not play(job.address):
             raise nan_score(self.policy)

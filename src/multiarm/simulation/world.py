@@ -4,6 +4,7 @@ import math
 import threading
 from typing import Any
 
+from multiarm.engine.frame import every_lane
 from multiarm.numerics.compiler import callback, inlined
 from multiarm.numerics.records import Layout, block_at, shifted
 from multiarm.numerics.streams import DRIFT, REWARDS, for_arm, mix, normal, step_key
@@ -40,8 +41,11 @@ def _carry_out(address: int, order: int) -> int:
         expected[lane] = means[arm * LANES + lane]
         if HAS_DATA:
             datum[lane] = data[arm]
-    for lane in range(LANES):
-        paid[lane] = reward(problem, expected[lane], datum[lane], mix(keys[lane] ^ shared))
+    luck = job.luck
+    for lane in every_lane(job):  # on its own too, since twice as many keys fit in a vector
+        luck[lane] = mix(keys[lane] ^ shared)
+    for lane in every_lane(job):
+        paid[lane] = reward(problem, expected[lane], datum[lane], luck[lane])
     return 1
 
 
@@ -56,7 +60,7 @@ def world_address(problem: Problem, lanes: int) -> int:
             _kernels[kind, lanes, drifts] = callback(
                 _carry_out,
                 kind,
-                JOB=Job.layout(),
+                JOB=Job.layout(lanes),
                 SETTINGS=Layout(list(problem.settings), fixed=True),
                 LANES=lanes,
                 DRIFTS=drifts,

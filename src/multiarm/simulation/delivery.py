@@ -1,0 +1,53 @@
+"""What becomes of a step's rewards when they arrive late, or are kept for a verdict."""
+
+import functools
+from typing import Any
+
+from multiarm.engine.frame import LEARN, Frame, Given
+from multiarm.numerics.compiler import callback, inlined
+from multiarm.numerics.records import Record, block_at, call, shifted
+from multiarm.simulation.job import ENTRY, Job
+
+FRAME, JOB, GIVEN = Frame.layout(), Job.layout(), Given.layout()
+
+
+@functools.cache
+def delivery() -> Any:
+    """Compiled apart from the loop, since most simulations never need it."""
+    return callback(_carry_out, Job)
+
+
+def _carry_out(address: int, lanes: int) -> int:
+    job = block_at(JOB, address)
+    if not job.prompt:
+        _deliver(job, block_at(FRAME, job.frame))
+    if job.looks:
+        _enter_in_ledger(job, lanes)
+    return 1
+
+
+@inlined
+def _deliver(job: Record, frame: Record) -> None:
+    """Queue this step's rewards, and hand over the batch that is now due."""
+    lanes, done, slots = job.width, job.step + 1, job.batch + job.delay
+    slot, chosen, paid = job.step % slots * lanes, job.chosen, job.paid
+    arms, rewards = job.queued_arms, job.queued_rewards
+    for lane in range(lanes):
+        arms[slot + lane], rewards[slot + lane] = chosen[lane], paid[lane]
+    if done % job.batch == 0:
+        for step in range(max(done - slots, 0), done - job.delay):
+            frame.rewarded = shifted(arms, step % slots * lanes)
+            frame.rewards = shifted(rewards, step % slots * lanes)
+            block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * job.features)
+            call(frame.kernel, job.frame, LEARN)
+
+
+@inlined
+def _enter_in_ledger(job: Record, lanes: int) -> None:
+    for lane in range(lanes):
+        look = (job.run + lane) * job.looks + job.step // job.look_every
+        entry = shifted(job.ledger, (look * job.arms + job.chosen[lane]) * ENTRY)
+        reward = job.paid[lane]
+        entry[3] = min(entry[3], reward) if entry[0] else reward
+        entry[4] = max(entry[4], reward) if entry[0] else reward
+        entry[0], entry[1], entry[2] = entry[0] + 1, entry[1] + reward, entry[2] + reward * reward

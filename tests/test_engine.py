@@ -1,0 +1,62 @@
+"""The engine's short cuts, judged by the long way round."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import multiarm as ma
+
+
+@dataclass(frozen=True)
+class Souring(ma.Policy):
+    """Steady, but arm 1 scores NaN from its third reward on."""
+
+    name, use, steady = "souring", "A test.", True
+
+    def score(self, run, arm, step):
+        return math.nan if arm.index == 1 and arm.count > 2 else arm.mean
+
+    def explore(self, arms, step):
+        return 0.3
+
+
+class Restless(ma.Greedy):
+    """Its parent is steady, but its scores move with the step."""
+
+    def score(self, run, arm, step):
+        return 1.0 if arm.index == step % 3 else 0.0
+
+
+@pytest.mark.parametrize("runs", [1, 64])
+@pytest.mark.parametrize("means", [[0, 9, 1], [9, 0, 1], [9, 0, *[1] * 198]])
+def test_a_nan_is_found_in_the_lead_and_behind_it(means, runs):
+    with pytest.raises(ma.InputError, match=r"souring.*NaN"):
+        ma.simulate(ma.Gaussian(means, 0.1), Souring(), steps=20_000, runs=runs)
+
+
+def test_a_subclass_does_not_inherit_steadiness():
+    outcome = ma.simulate(ma.Bernoulli([0.1, 0.5, 0.9]), {"it": Restless()}, 300, 16)["it"]
+    assert (outcome.pulls == 100).all()
+
+
+@pytest.mark.parametrize("arms", [7, 65, 131, 1001])
+def test_ties_are_broken_evenly(arms):
+    bandit = ma.Bandit(arms, ma.EpsilonGreedy(0), seed=1)
+    leading = [*range(0, arms - 1, 3), arms - 1]
+    bandit.update_many(leading, [1] * len(leading))
+    counts = np.bincount(bandit.choose_many(50 * len(leading)), minlength=arms)
+    assert counts[leading].sum() == counts.sum()
+    assert counts[leading].min() > 0
+    assert stats.chisquare(counts[leading]).pvalue > 0.001
+
+
+@pytest.mark.parametrize("policy", ["epsilon-greedy", "greedy", "auto", "auto:horizon=3000"])
+@pytest.mark.parametrize("problem", [ma.testbed(), ma.Bernoulli([0.02, 0.02, 0.01, 0.03])])
+def test_following_the_leader_changes_no_run(policy, problem):
+    steady = ma.Bandit(2, policy).policy
+    searching = type("Searching", (type(steady),), {})(**steady.parameters())
+    result = ma.simulate(problem, {"steady": steady, "searching": searching}, 3000, 200)
+    assert (result["steady"].pulls == result["searching"].pulls).all()
