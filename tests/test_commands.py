@@ -106,7 +106,7 @@ def test_the_disk_cache_is_used_follows_edits_and_may_be_unwritable(tmp_path):
     code = (
         "import multiarm as ma; from multiarm.engine.kernel import _kernels\n"
         "bandit = ma.Bandit(1, ma.UCB1()); bandit.update(0, 8)\n"
-        "print(bandit.values[0], *(each.cache_hits for each in _kernels.values()))"
+        "print(bandit.values[0], *(each.cache_hits for each, _ in _kernels.values()))"
     )
 
     def run(**more):
