@@ -22,7 +22,7 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 class _HelperLibrary(JITCodeLibrary):
     def _optimize_final_module(self) -> None:
-        pass
+        """A helper is optimised inside each kernel that uses it, so once more would be wasted."""
 
 
 class _HelperCompiler(Compiler):

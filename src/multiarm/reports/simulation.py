@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,15 +11,12 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from multiarm.checks import unknown
 from multiarm.reports.pages import COLOURS, Picture, short, styled
-
-if TYPE_CHECKING:
-    from multiarm.simulation.results import Comparison
+from multiarm.simulation.results import Comparison, errors_to_edge, interval
 
 MOST_POINTS, MOST_ARMS, MOST_POLICIES = 250, 10, 24
-Z95 = 1.96
 
 
-def _shown(result: "Comparison") -> list[tuple[str, Any, dict[str, Any]]]:
+def _shown(result: Comparison) -> list[tuple[str, Any, dict[str, Any]]]:
     """The name, outcome and line style of each policy that the figure has room for."""
     best = set(result.ranking[:MOST_POLICIES])
     names = [name for name in result if name in best]
@@ -27,8 +24,8 @@ def _shown(result: "Comparison") -> list[tuple[str, Any, dict[str, Any]]]:
     return [(name, result[name], style) for name, style in zip(names, styles, strict=False)]
 
 
-def _curve(quantity: str, title: str, axes: Axes, result: "Comparison") -> None:
-    step = result.plan.points
+def _curve(quantity: str, title: str, axes: Axes, result: Comparison) -> None:
+    step, reach = result.plan.points, errors_to_edge(result.plan.runs)
     starts = np.unique(np.linspace(0, len(step), MOST_POINTS, endpoint=False).astype(int))
     sizes = np.diff(starts, append=len(step))
     for _, outcome, style in _shown(result):
@@ -39,7 +36,7 @@ def _curve(quantity: str, title: str, axes: Axes, result: "Comparison") -> None:
         )
         x, mean, error = (np.add.reduceat(each, starts) / sizes for each in series)
         axes.plot(x, mean, linewidth=1.4, **style)
-        band = mean - Z95 * error, mean + Z95 * error
+        band = mean - reach * error, mean + reach * error
         axes.fill_between(x, *band, color=style["color"], alpha=0.15, linewidth=0)
     axes.set(title=title, xlabel="step", xlim=(0, step[-1]))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -52,7 +49,7 @@ def _curve(quantity: str, title: str, axes: Axes, result: "Comparison") -> None:
         axes.legend(loc="upper left", fontsize=9)
 
 
-def _spread(axes: Axes, result: "Comparison") -> None:
+def _spread(axes: Axes, result: Comparison) -> None:
     shares = np.linspace(0, 1, 201)
     for _, outcome, style in _shown(result):
         axes.plot(shares, np.quantile(outcome.regret, shares), linewidth=1.4, **style)
@@ -60,7 +57,7 @@ def _spread(axes: Axes, result: "Comparison") -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1))
 
 
-def _ranked(result: "Comparison") -> tuple[np.ndarray, list[str], np.ndarray]:
+def _ranked(result: Comparison) -> tuple[np.ndarray, list[str], np.ndarray]:
     """Each run's arms from best to worst, what to call each rank, and the true means."""
     means = next(iter(result.values())).means
     order = np.argsort(-means, axis=1, kind="stable")
@@ -71,7 +68,7 @@ def _ranked(result: "Comparison") -> tuple[np.ndarray, list[str], np.ndarray]:
     return order, names, np.take_along_axis(means, order, axis=1)
 
 
-def _pulls(axes: Axes, result: "Comparison") -> None:
+def _pulls(axes: Axes, result: Comparison) -> None:
     order, names, _ = _ranked(result)
     starts = np.arange(min(order.shape[1], MOST_ARMS + 1))
     names += [f"{order.shape[1] - MOST_ARMS:,} more"] * (order.shape[1] > MOST_ARMS)
@@ -86,7 +83,7 @@ def _pulls(axes: Axes, result: "Comparison") -> None:
     axes.grid(axis="x", visible=False)
 
 
-def _estimates(axes: Axes, result: "Comparison") -> None:
+def _estimates(axes: Axes, result: Comparison) -> None:
     order, _, means = _ranked(result)
     ranks = np.unique(np.linspace(0, order.shape[1] - 1, 40).astype(int))
     truth, shown = means[:, ranks].mean(axis=0), _shown(result)
@@ -108,8 +105,9 @@ def _estimates(axes: Axes, result: "Comparison") -> None:
 def _sweep(axes: Axes, result: Any) -> None:
     values, regrets = np.array(result.tried), np.array([each.regret for each in result.values()])
     order = np.argsort(values)
-    errors = Z95 * regrets.std(axis=1) / np.sqrt(max(regrets.shape[1] - 1, 1))
-    axes.errorbar(values[order], regrets.mean(axis=1)[order], errors[order], fmt="o-", color="k")
+    mean, _, high = np.array([interval(each) for each in regrets[order]]).T
+    margin = high - mean if result.plan.runs > 1 else None
+    axes.errorbar(values[order], mean, margin, fmt="o-", color="k")
     if values.min() > 0 and values.max() > 12 * values.min():
         axes.set_xscale("log")
         axes.minorticks_off()
@@ -129,7 +127,7 @@ PANELS: dict[str, Callable[[Axes, Any], None]] = {
 
 
 @styled
-def plot_comparison(result: "Comparison", names: Sequence[str]) -> Picture:
+def plot_comparison(result: Comparison, names: Sequence[str]) -> Picture:
     panels = {"sweep": _sweep, **PANELS} if hasattr(result, "tried") else PANELS
     if result.problem.features:  # an arm has no one true mean
         panels = {name: panels[name] for name in panels if name not in ("pulls", "estimates")}
@@ -145,7 +143,7 @@ def plot_comparison(result: "Comparison", names: Sequence[str]) -> Picture:
     top = 0.55 + 0.23 * -(-len(labels) // across)
     width, height = 5.5 * columns + 0.3, 3.5 * rows + top
     figure = Picture((width, height))
-    figure.subplots_adjust(0.8 / width, 0.75 / height, 1 - 0.3 / width, 1 - top / height, 0.2, 0.4)
+    figure.subplots_adjust(0.8 / width, 0.9 / height, 1 - 0.3 / width, 1 - top / height, 0.2, 0.4)
     for place, name in enumerate(names, 1):
         panels[name](figure.add_subplot(rows, columns, place), result)
     lines = [Line2D([], [], linewidth=2.5, **style) for _, _, style in shown]

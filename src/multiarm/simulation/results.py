@@ -36,12 +36,16 @@ class Interval(NamedTuple):
         return {key: each if math.isfinite(each) else None for key, each in self._asdict().items()}
 
 
+def errors_to_edge(runs: int, comparisons: int = 1) -> float:
+    """Student's standard errors from a mean to the edge of its 95% interval."""
+    return float(stdtrit(runs - 1, 1 - 0.025 / comparisons))
+
+
 def interval(samples: np.ndarray, comparisons: int = 1) -> Interval:
     """Student's 95% interval for a mean, widened to hold for several comparisons at once."""
     mean, count, margin = float(samples.mean()), len(samples), math.inf
     if count > 1:
-        quantile = stdtrit(count - 1, 1 - 0.025 / comparisons)
-        margin = float(quantile * samples.std(ddof=1) / math.sqrt(count))
+        margin = errors_to_edge(count, comparisons) * float(samples.std(ddof=1)) / math.sqrt(count)
     return Interval(mean, mean - margin, mean + margin)
 
 
