@@ -454,3 +454,22 @@ def test_public_data_reads_as_in_pandas(data, name, options):
                 expected.str.strip().str.strip(" \u200b") if values.dtype == object else expected
             ).tolist()
         )
+
+
+def test_a_forked_child_may_drop_a_table_of_its_parent(tmp_path):
+    (tmp_path / "log.csv").write_text("arm,reward\n" + "a,1\nb,0\n" * 50)
+    code = """
+import gc, os, sys
+from multiarm.tables import Table
+table = Table("log.csv")
+table.numbers("reward")
+if not os.fork():
+    del table
+    gc.collect()
+    sys.exit()
+print(os.wait()[1], table.numbers("reward").sum())
+"""
+    ran = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=60
+    )
+    assert ran.stdout.split() == [b"0", b"50.0"]

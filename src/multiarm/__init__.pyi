@@ -4,6 +4,8 @@ from .client import Client as Client
 from .engine.policy import Policy as Policy
 from .engine.policy import Shape as Shape
 from .live.deciding import Decision as Decision
+from .live.errors import Conflict as Conflict
+from .live.errors import NotFound as NotFound
 from .live.errors import StoreUnavailable as StoreUnavailable
 from .live.errors import UnknownDecision as UnknownDecision
 from .live.experiment import Experiment as Experiment

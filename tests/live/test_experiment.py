@@ -220,6 +220,22 @@ def test_parquet_holds_types_and_text_as_they_were_given(local, clock, tmp_path)
     assert list(ma.analyze(path).arms) == ["'=a"]
 
 
+def test_a_concluded_experiment_can_be_evaluated_and_replayed(local, clock, tmp_path):
+    rates = {"a": 0.2, "b": 0.6}
+    test = local.create("t", list(rates), "uniform", window=2, seed=1)
+    play(test, clock, rates, 10, 100)
+    clock.now += 3
+    before = test.export(tmp_path / "before.csv")
+    test.conclude("b")
+    play(test, clock, rates, 50, 100)
+    after = test.export(tmp_path / "after.csv")
+    value = ma.evaluate(after, {"a": 1})
+    assert value.estimates == ma.evaluate(before, {"a": 1}).estimates
+    assert value.left_out["held"] == 5000
+    assert ma.replay(after, "ucb1").mean == ma.replay(before, "ucb1").mean
+    assert sum(ma.warm_start(ma.Bandit(list(rates)), after).counts.values()) > 5000
+
+
 def test_an_export_is_never_cut_short_in_silence(local):
     (test := local.create("t", 2)).decide()
     chunks = test.export_chunks()

@@ -8,11 +8,11 @@ from multiarm.checks import Arm, InputError, show
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import checked_text, context_json
 from multiarm.live.ledger import Stored, made_ids
+from multiarm.logs.log import HELD
 
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner
 
-HELD = "held"  # starts the stratum of traffic that all got one arm
 _COLUMNS = "number, id, arm, probability, stratum, time, experiment, learned"
 
 

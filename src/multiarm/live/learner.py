@@ -13,10 +13,10 @@ from multiarm.checks import InputError, show
 from multiarm.engine.contexts import CHOOSE
 from multiarm.engine.drawing import Drawer
 from multiarm.engine.policy import Policy
-from multiarm.live.deciding import HELD
 from multiarm.live.errors import Conflict
 from multiarm.live.ledger import Ledger
 from multiarm.live.strata import STRETCH, Strata
+from multiarm.logs.log import HELD
 from multiarm.policies.catalogue import as_policy
 
 SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large

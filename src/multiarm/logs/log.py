@@ -17,13 +17,15 @@ WHY_LEFT_OUT = {
     "pending": "still pending, rewarded or not: counting them would favour quick rewards",
     "missing": "with no reward on record",
 }
+HELD = "held"  # starts the stratum of traffic that all got one arm
+_WHY = {**WHY_LEFT_OUT, HELD: "made while everyone got one arm"}
 CHANCES = (math.ulp(0), 1)  # the limits of a logged probability
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 def left_out_notes(left_out: dict[str, int]) -> list[str]:
     return [
-        f"Left out {rows:,} decision{'s' * (rows != 1)} {WHY_LEFT_OUT[status]}."
+        f"Left out {rows:,} decision{'s' * (rows != 1)} {_WHY[status]}."
         for status, rows in left_out.items()
         if rows
     ]
@@ -91,6 +93,9 @@ class Log:
         table, left_out = self.table, dict.fromkeys(WHY_LEFT_OUT, 0)
         if self.is_export:
             why = self.left_out_sql()
+            if self.probability and "stratum" in table:  # such rows say nothing of other choices
+                held = f"starts_with({table.text_sql('stratum')}, '{HELD}')"
+                why, left_out[HELD] = f"(CASE WHEN {held} THEN 3 ELSE {why} END)", 0
             counts = ", ".join(f"count_if({why} = {i}) AS {s}" for i, s in enumerate(left_out, 1))
             found = table.query(f"SELECT {counts} FROM rows")
             left_out = {status: int(np.ma.filled(rows, 0)[0]) for status, rows in found.items()}

@@ -240,10 +240,6 @@ class Seen(NamedTuple):
     most: ArrayLike
 
 
-def assumed_range(counts: Floats, totals: Floats, least: ArrayLike, most: ArrayLike) -> Seen:
-    return Seen(least, most)
-
-
 def thinness(count: Floats, total: Floats, squares: Floats, seen: Seen) -> Floats:
     """How many times its data each arm needs before the range seen can serve as its bounds.
 

@@ -128,9 +128,10 @@ class Bernoulli(Problem):
         tried, won = table.numbers(trials, 0), table.numbers(reward, 0)
         if not names:
             raise InputError("The table has no rows, but each arm needs one. Add them.")
-        if (won % 1).any():
-            partial = f"{table.number_sql(reward)} % 1 > 0"
-            table.refuse(reward, partial, "but successes are whole. Give their count, not a rate.")
+        for column, counts in ((trials, tried), (reward, won)):
+            if (counts % 1).any():
+                partial = f"{table.number_sql(column)} % 1 > 0"
+                table.refuse(column, partial, "but counts are whole. Give a count, not a rate.")
         if (won > tried).any():
             excess = f"{table.number_sql(reward)} > {table.number_sql(trials)}"
             table.refuse(reward, excess, f"but it cannot exceed {show(trials)}. Correct the row.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from multiarm.numerics.evidence import assumed_range, winners
+from multiarm.numerics.evidence import Seen, winners
 
 
 def first_verdicts(ledger: np.ndarray, plan: Any, bounds: tuple[float, float]) -> np.ndarray:
@@ -14,9 +14,7 @@ def first_verdicts(ledger: np.ndarray, plan: Any, bounds: tuple[float, float]) -
     known: Any = bounds
     if not math.isfinite(bounds[1] - bounds[0]):
         seen = ledger[..., 0] > 0
-        known = assumed_range(
-            counts,
-            sums,
+        known = Seen(
             np.minimum.accumulate(ledger[..., 3].min(-1, where=seen, initial=np.inf), axis=1),
             np.maximum.accumulate(ledger[..., 4].max(-1, where=seen, initial=-np.inf), axis=1),
         )

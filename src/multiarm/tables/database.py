@@ -1,11 +1,30 @@
 """A private DuckDB that keeps within its memory and never reaches the network."""
 
+import ctypes
+import os
 import shutil
 import tempfile
 import weakref
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+_connections: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+def _abandon_connections() -> None:
+    """A forked child lacks DuckDB's threads, and would crash on closing what it inherited."""
+    for connection in _connections:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_connections)
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 class Database:
@@ -15,7 +34,7 @@ class Database:
     def folder(self) -> Path:
         """For work that outgrows memory. It is removed with this object."""
         folder = tempfile.mkdtemp(prefix="multiarm-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        weakref.finalize(self, _remove, folder, os.getpid())
         return Path(folder)
 
     @cached_property
@@ -35,4 +54,5 @@ class Database:
         connection.execute(
             "SET enable_progress_bar = false; SET threads = least(current_setting('threads'), 8)"
         ).fetchall()
+        _connections.add(connection)
         return connection
