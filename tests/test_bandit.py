@@ -1,4 +1,5 @@
 import copy
+import enum
 import json
 import math
 import threading
@@ -6,6 +7,9 @@ from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,6 +107,45 @@ def test_arms_match_by_text_and_rewards_may_be_any_kind_of_number():
     assert bandit.values == {1: 1.5, "2": 3}
 
 
+def test_arms_may_be_an_enum_or_a_set():
+    colour = enum.Enum("Colour", {"RED": "red", "GREEN": "green"}, type=str)
+    bandit = ma.Bandit(colour, ma.Greedy())
+    bandit.update(colour.GREEN, 1)
+    assert bandit.choose(among={colour.RED}) == colour.RED
+    assert bandit.counts == {"red": 0, "green": 1}
+    assert ma.Bandit({"b", 10, "a", 9}).arms == [9, 10, "a", "b"]
+
+
+@pytest.mark.parametrize(
+    "column", [list, np.array, pd.Series, pl.Series, lambda items: pa.chunked_array([items])]
+)
+@pytest.mark.parametrize("arms", [[5, 0, 3], [-1, 10**12, 3], ["b", "a", "7"]])
+def test_a_history_may_be_any_column(column, arms):
+    random = np.random.default_rng(0)
+    actions, rewards = arms + random.choice(arms, 50).tolist(), random.random(53).tolist()
+    expected = pd.Series(rewards).groupby(actions, sort=False).mean().to_dict()
+    values = ma.action_values(column(actions), column(rewards))
+    assert list(values) == arms
+    assert values == pytest.approx(expected)
+    bandit = learned(ma.Greedy(), column(arms), (column(actions), column(rewards)))
+    assert bandit.values == pytest.approx(expected)
+
+
+def test_arms_keep_their_rewards_as_others_come_and_go():
+    random, bandit, expected = np.random.default_rng(0), ma.Bandit(["x"]), {"x": 0}
+    for arm in random.integers(8, size=200).tolist():
+        if arm in expected and random.random() < 0.4:
+            bandit.remove_arm(str(arm))
+            del expected[arm]
+        elif arm in expected:
+            bandit.update(str(arm), 1)
+            expected[arm] += 1
+        else:
+            bandit.add_arm(arm)
+            expected[arm] = 0
+        assert bandit.counts == expected
+
+
 def test_threads_share_a_bandit():
     bandit = ma.Bandit(["a", "b"], ma.UCB1(), seed=0)
 
@@ -148,6 +191,12 @@ def test_a_copy_goes_its_own_way():
         (lambda it: it.update("latte", 5), r"0 to 1, but a reward is 5.*bounds="),
         (lambda it: it.update_many(["latte", "tea"], [1, 1]), "'tea'"),
         (lambda it: it.update_many(["latte"], [1, 1]), "1 arms and 2 rewards"),
+        (lambda it: it.update("latte", 1e101), r"at most 1e\+100"),
+        (lambda it: it.update_many(["latte"], {0: 1}), "a dict or a set"),
+        (lambda it: it.update_many(["latte"], pd.DataFrame([[1]])), r"shape \(1, 1\)"),
+        (lambda it: it.update_many(["latte"], np.ma.array([1], mask=True)), "is None"),
+        (lambda _: ma.action_values([[1]], [1]), "neither"),
+        (lambda _: ma.Bandit([1]).add_arm("1"), "twice"),
         (lambda it: it.choose(among=[]), "empty"),
         (lambda it: it.choose(among="latte"), "not a list"),
         (lambda it: it.add_arm("latte"), "twice"),

@@ -6,6 +6,7 @@ from collections import deque
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -145,13 +146,28 @@ def test_bulk_calls_equal_single_ones(policy, contexts):
         assert bulk.to_json() == single.to_json()
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-def test_a_data_frame_is_a_list_of_dicts(frame):
-    rows = [{"x": each["x"], "kind": each["kind"]} for each in DICTS]
-    first, second = (ma.Bandit(3, ma.LinUCB(), seed=0) for _ in range(2))
-    first.update_many(LABELS, ROWS[:, 0], rows)
-    second.update_many(LABELS, ROWS[:, 0], frame(rows))
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.Table.from_pylist])
+@pytest.mark.parametrize("name", ["lin-ucb", "contextual"])
+def test_a_data_frame_is_a_list_of_dicts(frame, name):
+    rows = [
+        {"y": None, **each, "kind": each["kind"] if i % 50 != 3 else None, "user": f"u{i // 4}"}
+        for i, each in enumerate(DICTS)
+    ]
+    first, second = (ma.Bandit(3, name, seed=0) for _ in range(2))
+    for part in (slice(200), slice(200, None)):
+        arms = first.choose_many(rows[part])
+        assert second.choose_many(frame(rows[part])) == arms
+        first.update_many(arms, arms == LABELS[part], rows[part])
+        second.update_many(arms, arms == LABELS[part], frame(rows[part]))
     assert first.to_json() == second.to_json()
+    with pytest.raises(ma.InputError, match="Context 2: The feature 'x' is inf"):
+        second.choose_many(frame([{"x": 0.0}, {"x": np.inf}]))
+
+
+@pytest.mark.filterwarnings("error")
+def test_narrow_floats_are_numbers():
+    bandit = ma.Bandit(2, ma.LinUCB(intercept=False))
+    assert bandit.scores({"x": np.float32(3), "y": np.float16(4)})[0] == 5
 
 
 def test_choices_spread_out_before_any_reward(policy, contexts):
@@ -303,6 +319,38 @@ def test_contextual_is_not_trapped_by_a_sure_thing():
     assert bandit.probabilities([0, 0])["risky"] == 1
 
 
+def test_contextual_learns_every_arm_from_one_right_answer():
+    random = np.random.default_rng(6)
+    labels = random.integers(8, size=600)
+    rows = (random.normal(size=(8, 30))[labels] + random.normal(size=(600, 30))) @ random.normal(
+        size=(30, 30)
+    )
+    policies = {"both": ma.Contextual(), "fits": ma.Contextual(discount=1 - 1e-12)}
+    result = ma.simulate(ma.Labelled(rows, labels), policies, workers=1)
+    assert result["both"].regret.mean() < 0.75 * result["fits"].regret.mean()
+
+
+def test_contextual_finds_out_that_two_arms_may_both_be_right():
+    """A history in which one arm is right in each group hides that arm 1 is better in both."""
+    random, rates = np.random.default_rng(7), np.array([[0.7, 0.95], [0.1, 0.9]])
+    bandit, choices = ma.Bandit(2, ma.Contextual(), seed=0), []
+    for step, group in enumerate(random.integers(2, size=4000)):
+        arm = bandit.choose([group]) if step > 200 else group if step % 4 or not group else 0
+        bandit.update(arm, random.random() < rates[group, arm], [group])
+        choices.append(arm)
+    assert np.mean(choices[-1000:]) > 0.95
+
+
+def test_contextual_survives_a_change_of_arms_before_the_reward():
+    bandit = ma.Bandit(2, ma.Contextual(), seed=0)
+    play(bandit, ROWS[:50], ROWS[:, 0] > 0)
+    arm = bandit.choose(ROWS[50])
+    bandit.remove_arm(1 - arm)
+    bandit.add_arm("new")
+    bandit.update(arm, 0, ROWS[50])
+    assert ma.Bandit.from_json(bandit.to_json()).choose(ROWS[0]) == "new"
+
+
 def test_contextual_loses_little_where_a_line_is_right():
     result = ma.simulate(ma.Linear(), ["contextual", "lin-ucb"], 2000, workers=1)
     assert result["contextual"].regret.mean() < 2 * result["lin-ucb"].regret.mean() < 300
@@ -326,4 +374,5 @@ def test_a_damaged_save_is_refused_or_harmless(name):
         with pytest.raises(ma.InputError, match="not a whole saved bandit"):
             ma.Bandit.from_json(json.dumps(saved | {"contexts": saved["contexts"] | damage}))
     saved["arm_state"]["known"] = [1e9, -1e9, "inf"]
+    saved["run_state"] |= {"cases": -1e9, "spanned": 1e9}
     assert set(play(ma.Bandit.from_json(json.dumps(saved)), DICTS[:30])) <= {0, 1, 2}

@@ -1,25 +1,39 @@
 """One bandit in memory: named arms, checked input and a state that can be saved."""
 
+import itertools
 import numbers
+import re
 import secrets
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from multiarm.checks import MAX_REWARD, Arm, InputError, arm_names, show, unknown, whole
+from multiarm.checks import (
+    MAX_REWARD,
+    Arm,
+    InputError,
+    arm_name,
+    arm_names,
+    as_list,
+    check_new_arm,
+    is_many,
+    show,
+    unknown,
+    whole,
+)
 from multiarm.engine import drivers
 from multiarm.engine.chances import current_chances, current_scores
 from multiarm.engine.contexts import CHOOSE, LEARN, READ, Contexts, check_size, context_error
 from multiarm.engine.frame import checked_floor
 from multiarm.engine.policy import Policy, Shape
 from multiarm.engine.state import State, nan_score
-from multiarm.features import Context, checked_rows
+from multiarm.features import Columns, Context, checked_rows
 from multiarm.numerics.streams import MAX_SEED
 from multiarm.policies.catalogue import as_policy
-from multiarm.rewards import checked_rewards
+from multiarm.rewards import check_paired, checked_rewards, places_of
 from multiarm.saving import read_saved, restore, saved_json
 from multiarm.text import TextTable, digits
 
@@ -58,15 +72,15 @@ class Bandit:
         self._low, self._high = max(low, -MAX_REWARD), min(high, MAX_REWARD)
         self._lock = threading.RLock()
         self._choose, self._learn = drivers.single_steps()
-        self._name_arms(names)
+        self._arms = names
+        self._indices: dict[Any, int] = dict(zip(names, itertools.count()))
 
     def choose(self, context: Context = None, among: Iterable[Arm] | None = None) -> Arm:
         """The arm to play next, from `among` where that is given."""
-        if among is not None:
-            with self._limited_to(among):
-                return self.choose(context)
         try:  # `with` would cost more than the kernel does
             self._lock.acquire()
+            if among is not None:
+                self._limit_to(among)
             if context is not None or self._contexts is not None:
                 self._put(context, CHOOSE)
             index = self._choose(self._address)
@@ -74,21 +88,25 @@ class Bandit:
                 raise nan_score(self.policy)
             return self._arms[index]
         finally:
+            if among is not None:
+                self._state.frame.among = 0
             self._lock.release()
 
     def choose_many(
-        self, count: int | Iterable[Context], *, among: Iterable[Arm] | None = None
+        self, count: int | Iterable[Context], among: Iterable[Arm] | None = None
     ) -> list[Arm]:
         """The same choices as `count` calls of `choose`, or as one call for each context."""
-        if (isinstance(count, Iterable) and not isinstance(count, str)) or self._contexts:
-            contexts, rows = self._rows(None if isinstance(count, numbers.Real) else count)
-            with self._limited_to(among):
-                return list(map(self._arms.__getitem__, contexts.choose_each(rows).tolist()))
-        chosen = np.empty(whole("count", count, 0, MAX_CHOICES), np.int64)
         with self._limited_to(among):
-            if not drivers.choose_many(self._address, chosen):
-                raise nan_score(self.policy)
-            return list(map(self._arms.__getitem__, chosen.tolist()))
+            if is_many(count) or self._contexts:
+                contexts, rows = self._rows(None if isinstance(count, numbers.Real) else count)
+                chosen = contexts.choose_each(rows)
+            else:
+                chosen = np.empty(whole("count", count, 0, MAX_CHOICES), np.int64)
+                if not drivers.choose_many(self._address, chosen):
+                    raise nan_score(self.policy)
+            if len(chosen) < len(self._arms):
+                return [self._arms[index] for index in chosen.tolist()]
+            return np.array(self._arms, object)[chosen].tolist()
 
     def note_choice(self, arm: Arm, context: Context = None) -> None:
         """Count a choice that you drew yourself, from `probabilities`, as awaiting its reward.
@@ -128,27 +146,21 @@ class Bandit:
         values = checked_rewards(rewards, self.policy)
         with self._lock:
             indices = self._find_all(arms)
-            if len(indices) != len(values):
-                raise InputError(
-                    f"There are {len(indices):,} arms and {len(values):,} rewards, but each "
-                    "reward needs its arm. Give two lists of one length."
-                )
+            check_paired(len(indices), "arm", len(values))
             if contexts is None and not self._contexts:
                 return drivers.learn_many(self._address, indices, values)
             reader, rows = self._rows(contexts)
-            if len(rows) != len(values):
-                raise InputError(
-                    f"There are {len(rows):,} contexts and {len(values):,} rewards, but each "
-                    "reward needs its context. Give lists of one length."
-                )
+            check_paired(len(rows), "context", len(values))
             reader.learn_each(indices, values, rows)
 
     def add_arm(self, arm: Arm) -> None:
         with self._lock:
-            names = arm_names([*self._arms, arm])
-            check_size(self.policy, len(names), self._state.given.features)
+            name, others = arm_name(arm), len(self._arms)
+            check_new_arm(name, self._by_text(name) is not None, others)
+            check_size(self.policy, others + 1, self._state.given.features)
             self._state.add_arm()
-            self._name_arms(names)
+            self._arms.append(name)
+            self._indices[name] = others
 
     def remove_arm(self, arm: Arm) -> None:
         with self._lock:
@@ -156,7 +168,8 @@ class Bandit:
             if len(self._arms) == 1:
                 raise InputError(f"{show(arm)} is the last arm, and one must stay. Add another.")
             self._state.remove_arm(index)
-            self._name_arms(self._arms[:index] + self._arms[index + 1 :])
+            del self._indices[self._arms.pop(index)]
+            self._indices.update(zip(self._arms[index:], itertools.count(index)))
 
     @property
     def arms(self) -> list[Arm]:
@@ -191,7 +204,7 @@ class Bandit:
             return self._by_arm(current_scores(self._state))
 
     def probabilities(
-        self, context: Context = None, *, among: Iterable[Arm] | None = None
+        self, context: Context = None, among: Iterable[Arm] | None = None
     ) -> dict[Arm, float]:
         """Each arm's chance of being the next choice, right to 0.001."""
         with self._limited_to(among):
@@ -210,9 +223,9 @@ class Bandit:
             return saved_json(self._arms, self._state, self._contexts)
 
     @classmethod
-    def from_json(cls, text: str | bytes, policy: Policy | None = None) -> "Bandit":
+    def from_json(cls, text: str | bytes, policy: Policy | str | None = None) -> "Bandit":
         """Resume a saved bandit. A policy of your own is not saved, so pass it again."""
-        with read_saved(text, policy) as (arguments, saved):
+        with read_saved(text, None if policy is None else as_policy(policy)) as (arguments, saved):
             bandit = cls(**arguments)
             restore(bandit._state, bandit._contexts, saved)
         return bandit
@@ -221,10 +234,12 @@ class Bandit:
         return self.from_json, (self.to_json(), self.policy)
 
     def _table(self) -> TextTable:
-        counts = self.counts
-        rows = [[str(arm), digits(q), f"{counts.get(arm, 0):,}"] for arm, q in self.values.items()]
-        note = f"Policy: {self.policy}" + (f". First 20 of {len(rows):,} arms." * (len(rows) > 20))
-        return TextTable(["arm", "estimate", "rewards"], rows[:20], [note])
+        with self._lock:
+            state, arms = self._state, len(self._arms)
+            first = zip(self._arms[:20], state["mean"], state["count"], strict=False)
+            rows = [[str(arm), digits(q), f"{n:,.0f}"] for arm, q, n in first]
+        note = f"Policy: {self.policy}" + (f". First 20 of {arms:,} arms." * (arms > 20))
+        return TextTable(["arm", "estimate", "rewards"], rows, [note])
 
     def __repr__(self) -> str:
         return repr(self._table())
@@ -241,48 +256,51 @@ class Bandit:
     def _rows(self, contexts: Any) -> tuple[Contexts, Any]:
         if contexts is None or not self._contexts:
             raise context_error(self.policy)
-        return self._contexts, checked_rows(contexts)
-
-    def _name_arms(self, names: list[Arm]) -> None:
-        self._arms = names
-        self._indices: dict[Any, int] = {arm: index for index, arm in enumerate(names)}
-        self._indices |= {str(arm): index for index, arm in enumerate(names)}
+        return self._contexts, Columns.of(contexts) or checked_rows(contexts)
 
     def _by_arm(self, values: np.ndarray) -> dict[Arm, Any]:
         return dict(zip(self._arms, values.tolist(), strict=True))
+
+    def _by_text(self, arm: Any) -> int | None:
+        text = str.__str__(arm) if isinstance(arm, str) else str(int(arm))
+        if text not in self._indices and _INTEGER.fullmatch(text):
+            return self._indices.get(int(text))
+        return self._indices.get(text)
 
     def _find(self, arm: Arm) -> int:
         try:
             return self._indices[arm]
         except (KeyError, TypeError):
-            if isinstance(arm, numbers.Integral) and str(arm) in self._indices:
-                return self._indices[str(arm)]
-            raise unknown("arm", arm, self._arms) from None
+            index = self._by_text(arm) if isinstance(arm, str | numbers.Integral) else None
+            if index is None:
+                raise unknown("arm", arm, self._arms) from None
+            return index
 
     def _find_all(self, arms: Any) -> np.ndarray:
-        if isinstance(arms, str) or not isinstance(arms, Iterable):
-            raise InputError(f"{show(arms)} is not a list of arms. Write [{show(arms)}].")
-        listed = arms.tolist() if hasattr(arms, "tolist") else list(arms)
+        return places_of(arms, self._find)
+
+    def _limit_to(self, among: Any) -> None:
+        if type(among) is not list:
+            among = list(among) if isinstance(among, Set | Mapping) else as_list("arms", among)
         try:
-            return np.fromiter(map(self._indices.__getitem__, listed), np.int64, len(listed))
+            eligible = sorted(set(map(self._indices.__getitem__, among)))
         except (KeyError, TypeError):
-            return np.array([self._find(arm) for arm in listed], np.int64)
+            eligible = sorted(set(map(self._find, among)))
+        if not eligible:
+            raise InputError("among is empty, but a choice needs an arm. List at least one.")
+        self._state.eligible[: len(eligible)] = eligible
+        self._state.frame.among = len(eligible)
 
     @contextmanager
     def _limited_to(self, among: Iterable[Arm] | None) -> Iterator[None]:
         with self._lock:
-            if among is not None:
-                eligible = sorted(set(self._find_all(among).tolist()))
-                if not eligible:
-                    raise InputError(
-                        "among is empty, but a choice needs an arm. List at least one."
-                    )
-                self._state.eligible[: len(eligible)] = eligible
-                self._state.frame.among = len(eligible)
             try:
+                if among is not None:
+                    self._limit_to(among)
                 yield
             finally:
                 self._state.frame.among = 0
 
 
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 _PLAIN = frozenset({float, int, bool, np.float64, np.int64, np.bool_})

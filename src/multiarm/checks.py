@@ -6,9 +6,10 @@ import math
 import numbers
 import os
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 Arm = str | int
 
@@ -44,9 +45,12 @@ def number(
 ) -> float:
     """A finite number from low to high. With `above`, low itself is refused."""
     if isinstance(value, numbers.Real):
-        given: float = value  # type: ignore[assignment]
-        if low <= given <= high and abs(given) <= MAX_REWARD and not (above and given == low):
-            return float(given)
+        given: Any = value if isinstance(value, numbers.Rational) else float(value)
+        if low <= given <= high and not (above and given == low):
+            if abs(given) <= MAX_REWARD:
+                return float(given)
+            if abs(given) < math.inf:
+                low, high = max(low, -MAX_REWARD), min(high, MAX_REWARD)
     limits = [f"{'above' if above else 'at least'} {low:g}"] if low > -math.inf else []
     limits += [f"at most {high:g}"] if high < math.inf else []
     rule = f"a finite number {' and '.join(limits)}".strip()
@@ -66,8 +70,39 @@ def whole(name: str, value: object, low: int, high: int) -> int:
     )
 
 
+def checked_horizon(horizon: object) -> int | None:
+    return None if horizon is None else whole("horizon", horizon, 1, 10**15)
+
+
+def truth(name: str, value: object) -> bool:
+    if getattr(value, "ndim", 0) or value not in (True, False):
+        raise InputError(f"{name} is {show(value)}, but it is a switch. Give true or false.")
+    return bool(value)
+
+
+def as_list(kind: str, items: Any) -> list[Any]:
+    """The plain values of a sequence, an iterator or any library's column."""
+    if isinstance(items, Mapping | Set) or len(getattr(items, "shape", ())) > 1:
+        form = f"of shape {items.shape}" if hasattr(items, "shape") else "in a dict or a set"
+        raise InputError(
+            f"The {kind} are {form}, but they must come in order. Give a list or one column."
+        )
+    if not is_many(items):
+        raise InputError(f"{show(items)} is not a list of {kind}. Write [{show(items)}].")
+    for method in ("tolist", "to_list", "to_pylist"):
+        if hasattr(items, method):
+            return getattr(items, method)()
+    return list(items)
+
+
+def is_many(value: object) -> bool:
+    single = isinstance(value, str | bytes) or getattr(value, "ndim", 1) == 0
+    return isinstance(value, Iterable) and not single
+
+
 def reward_bounds(bounds: object) -> tuple[float, float]:
     """The least and the greatest possible reward."""
+    bounds = bounds.tolist() if hasattr(bounds, "tolist") else bounds
     if not isinstance(bounds, list | tuple) or len(bounds) != 2:
         raise InputError(
             f"bounds is {show(bounds)}, but it must be the least and the greatest reward, "
@@ -77,24 +112,46 @@ def reward_bounds(bounds: object) -> tuple[float, float]:
     return low, number("The upper bound", bounds[1], low, above=True)
 
 
-def arm_names(arms: int | Iterable[Arm]) -> list[Arm]:
+def arm_name(arm: object) -> Arm:
+    if isinstance(arm, str):
+        return str.__str__(arm)  # an enum's own text would be its label, which it does not equal
+    if isinstance(arm, bool) or not isinstance(arm, int | numbers.Integral):
+        raise InputError(
+            f"The arm {show(arm)} is neither a string nor an integer. Name it {show(str(arm))}."
+        )
+    return int(arm)
+
+
+def arm_names(arms: Any) -> list[Arm]:
     """Distinct names, each a string or an integer. A count stands for 0, 1, 2 and so on."""
-    if isinstance(arms, str | bytes) or not isinstance(arms, Iterable):
-        return list(range(whole("The number of arms", arms, 1, MAX_ARMS)))
+    if not is_many(arms):
+        count = arms.item() if hasattr(arms, "item") else arms
+        return list(range(whole("The number of arms", count, 1, MAX_ARMS)))
+    listed = as_list("arms", arms) if hasattr(arms, "__array__") else arms
     names: dict[str, Arm] = {}
-    for arm in arms:
-        if isinstance(arm, bool) or not isinstance(arm, str | numbers.Integral):
-            raise InputError(f"The arm {show(arm)} is neither a string nor an integer. Rename it.")
-        if str(arm) in names:
-            raise InputError(
-                f"The arm {show(arm)} appears twice, but arms must differ as text. Rename one."
-            )
-        if len(names) == MAX_ARMS:
-            raise InputError(f"There are more than {MAX_ARMS:,} arms, the limit. Use fewer.")
-        names[str(arm)] = str(arm) if isinstance(arm, str) else int(arm)
+    for arm in listed:
+        name = arm if type(arm) in (str, int) else arm_name(arm)
+        check_new_arm(name, (text := str(name)) in names, len(names))
+        names[text] = name
     if not names:
         raise InputError("There are no arms, but at least one is needed. Name some: ['a', 'b'].")
+    if isinstance(arms, set | frozenset):  # whose order, and so the choices, would vary by process
+        return sorted(names.values(), key=text_last)
     return list(names.values())
+
+
+def check_new_arm(arm: Arm, known: bool, others: int) -> None:
+    if known:
+        raise InputError(
+            f"The arm {show(arm)} appears twice, but arms must differ as text. Rename one."
+        )
+    if others >= MAX_ARMS:
+        raise InputError(f"There are more than {MAX_ARMS:,} arms, the limit. Use fewer.")
+
+
+def text_last(arm: Arm) -> tuple[bool, Arm]:
+    """A key that sorts integers and strings together."""
+    return isinstance(arm, str), arm
 
 
 def report_path(path: str | os.PathLike[str]) -> Path:

@@ -44,7 +44,7 @@ def checked_numbers(context: Context) -> np.ndarray:
                 f"The context holds the text {show(value)}, but a list takes only numbers. "
                 f"Name each feature in a dict, as in {{'kind': {show(value)}}}."
             )
-    return np.array([_number(f"Feature {i}", value) for i, value in enumerate(context, 1)])
+    return np.array([any_number(f"Feature {i}", value) for i, value in enumerate(context, 1)])
 
 
 def checked_entries(context: Context) -> dict[str, float | str]:
@@ -72,24 +72,22 @@ def checked_entries(context: Context) -> dict[str, float | str]:
             continue
         elif type(value) not in _PLAIN or not -MAX_REWARD <= value <= MAX_REWARD:
             try:
-                value = _number(f"The feature {show(key)}", value)
+                value = any_number(f"The feature {show(key)}", value)
             except InputError as error:
                 raise InputError(f"{error} Text is a category, and None is missing.") from None
-        entries[key] = value
+        entries[key] = value if isinstance(value, str) else float(value)
     return entries
 
 
 def checked_rows(contexts: Any) -> np.ndarray | list[dict[str, float | str]]:
     """Many contexts: an array with a row for each, or a list of checked dicts."""
     if hasattr(contexts, "columns"):  # a data frame, whose rows are named
-        names = getattr(contexts, "column_names", contexts.columns)
-        columns = {name: np.asarray(contexts[name]).tolist() for name in names}
-        contexts = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
+        contexts = records(_columns_of(contexts))
     if isinstance(contexts, str | bytes | Mapping) or not isinstance(contexts, Iterable):
         raise InputError(f"{show(contexts)} is not a list of contexts. Give one for each row.")
     listed = contexts if isinstance(contexts, np.ndarray) else list(contexts)
+    if hasattr(listed, "recordmask"):  # as an array it would show what is masked
+        listed = listed.tolist()  # type: ignore[union-attr]
     if len(listed) and not is_named(listed[0]):
         try:
             rows = np.asarray(listed)
@@ -108,8 +106,61 @@ def checked_rows(contexts: Any) -> np.ndarray | list[dict[str, float | str]]:
     return checked if not checked or is_named(checked[0]) else np.array(checked)
 
 
+def _columns_of(frame: Any) -> dict[Any, np.ndarray]:
+    """Floats with NaN where one is missing, or else objects with None."""
+    names = list(getattr(frame, "column_names", frame.columns))
+    if len(set(map(str, names))) < len(names) or not names:
+        raise InputError(
+            f"The table's columns are {show(names)}, but each feature needs one, with a name of "
+            "its own. Add or rename columns."
+        )
+    columns = {}
+    for name in names:
+        values = np.asarray(column := frame[name])
+        if values.dtype.kind in "biuf":
+            values = values.astype(float, copy=False)
+        elif hasattr(column, "isna"):
+            values = np.where(column.isna(), None, values.astype(object))  # type: ignore[call-overload]
+        columns[name] = values
+    return columns
+
+
+class Columns:
+    """A data frame whose every column holds checked numbers or checked categories."""
+
+    def __init__(self, columns: dict[str, np.ndarray]) -> None:
+        self.columns = columns
+
+    @classmethod
+    def of(cls, frame: Any) -> "Columns | None":
+        """None for anything else, which `checked_rows` reads or refuses row by row."""
+        if not hasattr(frame, "columns"):
+            return None
+        columns = _columns_of(frame)
+        try:
+            keys = checked_entries(dict.fromkeys(columns, 0))
+            for values in columns.values():
+                if values.dtype == float:
+                    plain = not (np.abs(values) > MAX_REWARD).any()
+                else:
+                    kinds = set(values.tolist()) - {None}
+                    plain = all(type(each) is str and len(each) <= MAX_TEXT for each in kinds)
+                if not plain:
+                    return None
+        except (InputError, TypeError):
+            return None
+        return cls(dict(zip(keys, columns.values(), strict=True)))
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __getitem__(self, row: int) -> dict[str, Any]:
+        cells = ((key, values.item(row)) for key, values in self.columns.items())
+        return {key: cell for key, cell in cells if cell == cell and cell is not None}
+
+
 def records(columns: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:
-    """The rows of `Table.features`, as contexts."""
+    """The rows of some columns, as contexts. NaN is missing."""
     cells = zip(*(values.tolist() for values in columns.values()), strict=True)
     return [{k: v for k, v in zip(columns, row, strict=True) if v == v} for row in cells]
 
@@ -131,8 +182,11 @@ def check_alike(form: int | str, earlier: int | str | None) -> None:
         )
 
 
-def _number(name: str, value: object) -> float:
-    return number(name, float(value) if isinstance(value, Decimal | np.bool_) else value)
+def any_number(name: str, value: object) -> float:
+    """A reward or a feature, which may also be a truth value, a Decimal or a lone array item."""
+    if getattr(value, "ndim", None) == 0:
+        value = value.tolist()  # type: ignore[attr-defined]
+    return number(name, float(value) if isinstance(value, Decimal) and value.is_finite() else value)
 
 
 class Encoder:
@@ -186,6 +240,25 @@ class Encoder:
             else:
                 return False
         return not self.marks or (self.usual is not None and numbers == len(usual))
+
+    def fill_rows(self, frame: Columns, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
+        """`fill` for many rows: their matrix, and which of them are unusual."""
+        matrix, usual = np.zeros((stop - start, len(self.columns))), self.usual or {}
+        unusual = np.full(stop - start, self.marks and self.usual is None)
+        numeric = {key for key, values in frame.columns.items() if values.dtype == float}
+        if not numeric <= self.columns.keys() or (self.marks and numeric != usual.keys()):
+            return matrix, unusual | True
+        for key, values in frame.columns.items():
+            if key in numeric:
+                matrix[:, self.columns[key]] = values[start:stop] - self.origins.get(key, 0.0)
+                unusual |= np.isnan(values[start:stop])
+            else:
+                names = values[start:stop].tolist()
+                known = {each: self.columns.get((key, each), -1) for each in set(names) - {None}}
+                places = np.fromiter(map({**known, None: -1}.__getitem__, names), np.int64)
+                unusual |= places < 0
+                matrix[places >= 0, places[places >= 0]] = 1.0
+        return matrix, unusual
 
     def matrix(self, rows: list[dict[str, float | str]]) -> np.ndarray:
         """Learn the rows' columns, and lay the rows out in them."""

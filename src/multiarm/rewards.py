@@ -1,26 +1,36 @@
 """Rewards as users give them: checked, and averaged by arm."""
 
-from collections.abc import Iterable
-from decimal import Decimal
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
-from multiarm.checks import MAX_REWARD, Arm, InputError, arm_names, number, show, unknown
+from multiarm.checks import (
+    MAX_REWARD,
+    Arm,
+    InputError,
+    arm_name,
+    arm_names,
+    as_list,
+    number,
+    unknown,
+)
+from multiarm.features import any_number
 
 
 def checked_rewards(rewards: Any, policy: Any = None) -> np.ndarray:
     """The rewards as floats: finite, and within what the policy assumes."""
-    if isinstance(rewards, str) or not isinstance(rewards, Iterable):
-        raise InputError(f"{show(rewards)} is not a list of rewards. Write [{show(rewards)}].")
-    listed = rewards if hasattr(rewards, "__array__") else list(rewards)
+    masked = hasattr(rewards, "recordmask")  # as an array it would show what is masked
+    columnar = (
+        hasattr(rewards, "__array__") and len(getattr(rewards, "shape", [0])) == 1 and not masked
+    )
+    listed = rewards if columnar else as_list("rewards", rewards)
     try:
         values = np.asarray(listed)
     except ValueError:  # ragged, so some reward is no number
         values = np.array(None)
     if values.ndim != 1 or values.dtype.kind not in "biuf":
-        plain = (float(each) if isinstance(each, Decimal | np.bool_) else each for each in listed)
-        values = np.array([number("A reward", each) for each in plain])
+        values = np.array([any_number("A reward", each) for each in as_list("rewards", listed)])
     values = np.ascontiguousarray(values, float)
     if len(values):
         least, most = values.min(), values.max()
@@ -44,6 +54,43 @@ def check_range(policy: Any, least: float, most: float) -> None:
         )
 
 
+def check_paired(count: int, kind: str, rewards: int) -> None:
+    if count != rewards:
+        raise InputError(
+            f"There are {count:,} {kind}s and {rewards:,} rewards, but each reward needs its "
+            f"{kind}. Give lists of one length."
+        )
+
+
+class _Places(dict[Any, int]):
+    """Remembers what `find` said, at half the cost of `functools.cache`."""
+
+    def __init__(self, find: Callable[[Any], int]) -> None:
+        self.find = find
+
+    def __missing__(self, arm: Any) -> int:
+        return self.setdefault(arm, self.find(arm))
+
+
+def places_of(arms: Any, find: Callable[[Any], int]) -> np.ndarray:
+    """The index of each of a history's arms. `find` is asked once for each, in order."""
+    if hasattr(arms, "to_numpy") and str(getattr(arms, "dtype", "")) == "int64":
+        arms = arms.to_numpy()
+    if type(arms) is np.ndarray and arms.ndim == 1 and arms.dtype.kind in "iu" and len(arms):
+        rows, most = len(arms), int(arms.max())
+        if arms.min() >= 0 and most < rows:  # a table is far quicker than a dict
+            table = np.full(most + 1, rows)
+            np.minimum.at(table, arms, np.arange(rows))
+            played = arms[np.sort(table[table < rows])]
+            table[played] = [find(arm) for arm in played.tolist()]
+            return table[arms]
+    listed = as_list("arms", arms)
+    try:
+        return np.fromiter(map(_Places(find).__getitem__, listed), np.int64, len(listed))
+    except TypeError:  # something cannot be hashed, and `find` will say what
+        return np.array([find(arm) for arm in listed], np.int64)
+
+
 def action_values(
     actions: Iterable[Arm],
     rewards: Iterable[float],
@@ -56,22 +103,19 @@ def action_values(
     {'a': 2.0, 'b': 5.0, 'c': 0.0}
     """
     values, first = checked_rewards(rewards), number("initial", initial)
-    if isinstance(actions, str) or not isinstance(actions, Iterable):
-        raise InputError(f"{show(actions)} is not a list of actions. Write [{show(actions)}].")
-    history = actions.tolist() if hasattr(actions, "tolist") else list(actions)
-    if len(history) != len(values):
-        raise InputError(
-            f"There are {len(history):,} actions and {len(values):,} rewards, but each reward "
-            "needs its action. Give two lists of one length."
-        )
-    played = arm_names(dict.fromkeys(history)) if history else []
-    names = played if arms is None else arm_names(arms)
+    names = [] if arms is None else arm_names(arms)
     by_text = {str(arm): index for index, arm in enumerate(names)}
-    for arm in played:
-        if str(arm) not in by_text:
-            raise unknown("arm", arm, names)
-    places = {arm: by_text[str(arm)] for arm in played}
-    indices = np.fromiter(map(places.__getitem__, history), np.int64, len(history))
+
+    def find(action: object) -> int:
+        if str(arm := arm_name(action)) not in by_text:
+            if arms is not None:
+                raise unknown("arm", arm, names)
+            by_text[str(arm)] = len(names)
+            names.append(arm)
+        return by_text[str(arm)]
+
+    indices = places_of(actions, find)
+    check_paired(len(indices), "action", len(values))
     counts = np.bincount(indices, minlength=len(names))
     means = np.bincount(indices, values, len(names)) / np.maximum(counts, 1)
     return dict(zip(names, np.where(counts > 0, means, first).tolist(), strict=True))

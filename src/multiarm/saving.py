@@ -2,7 +2,6 @@
 
 import base64
 import json
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -37,7 +36,7 @@ def saved_json(arms: list[Arm], state: State, contexts: Contexts | None) -> str:
         "picks": frame.picks,
         "run_state": dict(zip(policy.run_state, _listed(state.run_state), strict=True)),
         "arm_state": {field: _listed(state[field]) for field in state.fields},
-        "memory": base64.b64encode(state.memory.astype("<f8").tobytes()).decode(),
+        "memory": _packed(state.memory),
     }
     if contexts:
         saved["contexts"] = contexts.to_dict()
@@ -46,7 +45,24 @@ def saved_json(arms: list[Arm], state: State, contexts: Contexts | None) -> str:
 
 def _listed(values: np.ndarray) -> list[float | str]:
     """JSON has no infinity, so that is written as text."""
-    return [each if math.isfinite(each) else str(each) for each in values.tolist()]
+    listed = values.tolist()
+    for place in np.flatnonzero(~np.isfinite(values)).tolist():
+        listed[place] = str(listed[place])
+    return listed
+
+
+def _packed(memory: np.ndarray) -> str:
+    """A bit for each float, then the floats that are not 0, as most of a young model's are."""
+    used = memory.view(np.int64) != 0
+    packed = np.packbits(used).tobytes() + memory[used].astype("<f8").tobytes()
+    return base64.b64encode(packed).decode()
+
+
+def _unpacked(text: str, size: int) -> np.ndarray:
+    packed, head, memory = base64.b64decode(text, validate=True), -(-size // 8), np.zeros(size)
+    used = np.unpackbits(np.frombuffer(packed, np.uint8, head), count=size).view(bool)
+    memory[used] = np.frombuffer(packed[head:], "<f8").reshape(used.sum())
+    return memory
 
 
 @contextmanager
@@ -84,7 +100,7 @@ def restore(state: State, contexts: Contexts | None, saved: dict[str, Any]) -> N
     state.frame.picks = whole("picks", saved["picks"], 0, 2**53)
     run_state = np.array([saved["run_state"][field] for field in state.policy.run_state], float)
     arm_state = np.array([saved["arm_state"][field] for field in state.fields], float)
-    memory = np.frombuffer(base64.b64decode(saved["memory"], validate=True), "<f8").astype(float)
+    memory = _unpacked(saved["memory"], state.memory.size)
     pairs = (run_state, state.run_state), (arm_state, state.arm_state), (memory, state.memory)
     if any(read.shape != fresh.shape or np.isnan(read).any() for read, fresh in pairs):
         raise ValueError("values are missing")

@@ -16,6 +16,7 @@ from multiarm.engine.state import State, nan_score
 from multiarm.features import (
     MAX_COLUMNS,
     MAX_FEATURES,
+    Columns,
     Context,
     Encoder,
     check_alike,
@@ -129,11 +130,8 @@ class Contexts:
                     return
             except (struct.error, OverflowError):
                 pass  # the full checks say why
-        elif type(context) is dict and self.form == "named":
-            self._row.fill(0.0)
-            if self.encoder.fill(context, self._bytes):
-                self.state.given.unseen = 0.0
-                return
+        elif type(context) is dict and self.form == "named" and self._put_usual(context):
+            return
         if context is None:
             raise context_error(self.state.policy)
         checked = checked_entries(context) if is_named(context) else checked_numbers(context)
@@ -169,14 +167,40 @@ class Contexts:
     def _parts(self, rows: Any, purpose: int) -> Any:
         if len(rows):
             self._settle(form_of(rows[0]), purpose)
-        if isinstance(rows, np.ndarray):
+        at = 0
+        while at < len(rows):
             # In pieces, since Ctrl-C cannot reach a kernel.
-            size = 1 + 2**32 // (self.state.memory.size + 10_000)
-            yield from ((at, rows[at : at + size]) for at in range(0, len(rows), size))
-        else:
-            for at, entries in enumerate(rows):
-                self._put_checked(entries, purpose)
+            stop = min(at + 1 + 2**32 // (self.state.memory.size + 10_000), len(rows))
+            if isinstance(rows, np.ndarray):
+                yield at, rows[at:stop]
+            elif isinstance(rows, Columns):
+                stop = yield from self._frame_parts(rows, at, min(stop, at + 4096), purpose)
+            else:
+                stop = at + 1
+                if not self._put_usual(rows[at]):
+                    self._put_checked(rows[at], purpose)
                 yield at, self._row[None]
+            at = stop
+
+    def _frame_parts(self, rows: Columns, start: int, stop: int, purpose: int) -> Any:
+        """Whole runs of usual rows. Returns where it stopped, which is early if a column opens."""
+        (matrix, unusual), at = self.encoder.fill_rows(rows, start, stop), start
+        for row in [*(start + np.flatnonzero(unusual)).tolist(), stop]:
+            if at < row:
+                self.state.given.unseen = 0.0
+                yield at, matrix[at - start : row - start]
+            if row < stop:
+                self._put_checked(rows[row], purpose)
+                yield row, self._row[None]
+                if len(self._row) > matrix.shape[1]:
+                    return row + 1
+            at = row + 1
+        return stop
+
+    def _put_usual(self, context: dict[str, Any]) -> bool:
+        self._row.fill(0.0)
+        self.state.given.unseen = 0.0
+        return self.encoder.fill(context, self._bytes)
 
     def _settle(self, form: int | str, purpose: int) -> None:
         check_alike(form, self.form)

@@ -1,7 +1,8 @@
 """A Gaussian process on the nearest of a bounded set of examples, on raw memory.
 
-The examples are a table [weight, reward, each feature][slot]. Features are kept as they came, and
-`metric` scales them when they are read, so it may change at any time. The kernel is Matérn's 3/2.
+The examples are a table [weight, reward, each feature][slot], with up to 1,024 slots. Features are
+kept as they came, and `metric` scales them when they are read, so it may change at any time. The
+kernel is Matérn's 3/2.
 """
 
 import math
@@ -10,17 +11,15 @@ from multiarm.numerics.compiler import inlined, reordered
 from multiarm.numerics.records import Pointer, shifted
 from multiarm.numerics.ridge import dot, fill
 
-KEPT = 127  # examples; one more slot holds a newcomer until two are merged
-SLOTS = KEPT + 1
-NEAR = 10
+NEAR = 20  # the most neighbours
 FAR = 1e30  # scaled features are cut off here, so that their squares stay finite
 
 # Where each part of the working space starts. It opens with the neighbours' slots.
 SHARES, LIKENESS, SOLVED = NEAR, 2 * NEAR, 3 * NEAR
 FACTOR = 4 * NEAR
 SLOPES = FACTOR + NEAR * NEAR
-DISTANCES = SLOPES + NEAR * NEAR
-OFFSETS = DISTANCES + SLOTS  # [neighbour, feature]: scaled, from the context
+DISTANCES = SLOPES + NEAR * NEAR  # squared, by slot
+OFFSETS = DISTANCES + 1024  # [neighbour, feature]: scaled, from the context
 
 
 @inlined
@@ -29,8 +28,8 @@ def work_floats(features: int) -> int:
 
 
 @inlined
-def column(examples: Pointer, feature: int) -> Pointer:
-    return shifted(examples, (feature + 2) * SLOTS)
+def column(examples: Pointer, slots: int, feature: int) -> Pointer:
+    return shifted(examples, (feature + 2) * slots)
 
 
 @inlined
@@ -57,6 +56,7 @@ def _square_between(a: Pointer, b: Pointer, count: int) -> float:
 @reordered
 def _measure(
     examples: Pointer,
+    slots: int,
     count: int,
     features: int,
     metric: Pointer,
@@ -67,7 +67,7 @@ def _measure(
     """Each example's squared distance from x, whose features lie `step` floats apart."""
     fill(out, 0.0, count)
     for feature in range(features):
-        values, at, scale = column(examples, feature), x[feature * step], metric[feature]
+        values, at, scale = column(examples, slots, feature), x[feature * step], metric[feature]
         if scale:
             for slot in range(count):
                 offset = (values[slot] - at) * scale
@@ -91,25 +91,27 @@ def _solve(work: Pointer, near: int, values: Pointer) -> None:
 @reordered
 def consult(
     examples: Pointer,
+    slots: int,
     count: int,
+    near: int,
     features: int,
     metric: Pointer,
     noise: float,
     x: Pointer,
     work: Pointer,
 ) -> float:
-    """Find the neighbours of x and each one's share in a prediction. Returns its variance.
+    """Find `near` neighbours of x and each one's share in a prediction. Returns its variance.
 
     That and `noise` are in units of the variance that is expected far from every example.
     """
     nearest, shares, likeness = work, shifted(work, SHARES), shifted(work, LIKENESS)
     factor, slopes = shifted(work, FACTOR), shifted(work, SLOPES)
-    distances, near = shifted(work, DISTANCES), min(count, NEAR)
-    _measure(examples, count, features, metric, x, 1, distances)
+    distances = shifted(work, DISTANCES)
+    _measure(examples, slots, count, features, metric, x, 1, distances)
     for slot in range(count):
         square = distances[slot]
-        if slot < NEAR or square < likeness[NEAR - 1]:
-            place = min(slot, NEAR - 1)
+        if slot < near or square < likeness[near - 1]:
+            place = min(slot, near - 1)
             while place and likeness[place - 1] > square:
                 likeness[place], nearest[place] = likeness[place - 1], nearest[place - 1]
                 place -= 1
@@ -117,7 +119,7 @@ def consult(
     for i in range(near):
         slot, offsets = int(nearest[i]), shifted(work, OFFSETS + i * features)
         for feature in range(features):
-            offset = column(examples, feature)[slot] - x[feature]
+            offset = column(examples, slots, feature)[slot] - x[feature]
             offsets[feature] = clipped(offset * metric[feature], FAR)
         likeness[i], slopes[i * (NEAR + 1)] = _kernel(min(likeness[i], FAR))
         shares[i], row, own = likeness[i], shifted(factor, i * NEAR), 1.0
@@ -159,35 +161,51 @@ def gradient(
 
 
 @inlined
-def keep(examples: Pointer, slot: int, features: int, x: Pointer, reward: float) -> None:
-    examples[slot], examples[SLOTS + slot] = 1.0, reward
+def keep(
+    examples: Pointer, slots: int, slot: int, features: int, x: Pointer, reward: float
+) -> None:
+    examples[slot], examples[slots + slot] = 1.0, reward
     for feature in range(features):
-        column(examples, feature)[slot] = x[feature]
+        column(examples, slots, feature)[slot] = x[feature]
 
 
 @reordered
 def make_room(
-    examples: Pointer, features: int, metric: Pointer, contrast: float, turn: int, work: Pointer
+    examples: Pointer,
+    slots: int,
+    features: int,
+    metric: Pointer,
+    contrast: float,
+    turn: int,
+    work: Pointer,
 ) -> None:
     """Free the last slot by merging the newcomer, or the example whose turn it is, with another.
 
     The pair is the one that loses least by Ward's rule, where a squared difference in rewards
     counts `contrast` times.
     """
-    weights, rewards, distances = examples, shifted(examples, SLOTS), shifted(work, DISTANCES)
-    least, gone, stays = math.inf, KEPT, 0
-    for one in (KEPT, turn % KEPT):
+    weights, rewards, distances = examples, shifted(examples, slots), shifted(work, DISTANCES)
+    last = slots - 1
+    least, gone, stays = math.inf, last, 0
+    for one in (last, turn % last):
         _measure(
-            examples, SLOTS, features, metric, shifted(column(examples, 0), one), SLOTS, distances
+            examples,
+            slots,
+            slots,
+            features,
+            metric,
+            shifted(column(examples, slots, 0), one),
+            slots,
+            distances,
         )
-        for other in range(KEPT):
+        for other in range(last):
             loss = distances[other] + contrast * (rewards[one] - rewards[other]) ** 2
             loss *= weights[one] * weights[other] / (weights[one] + weights[other])
             if loss < least and other != one:
                 least, gone, stays = loss, one, other
     weights[stays] += weights[gone]
-    share, weights[gone] = weights[gone] / weights[stays], weights[KEPT]
+    share, weights[gone] = weights[gone] / weights[stays], weights[last]
     for row in range(1, features + 2):
-        values = shifted(examples, row * SLOTS)
+        values = shifted(examples, row * slots)
         values[stays] += share * (values[gone] - values[stays])
-        values[gone] = values[KEPT]
+        values[gone] = values[last]

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from multiarm.checks import InputError, number, show
+from multiarm.checks import number, truth
 from multiarm.engine.policy import Policy, Shapes
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.records import Pointer, Record, shifted
@@ -41,9 +41,9 @@ def longest_wait(policy: Record, arms: int) -> float:
 
 
 @inlined
-def known_of(arm: Record, size: int) -> int:
-    """How many coefficients the arm has started. A damaged save must not lead out of its tables."""
-    return int(min(max(arm.known, 0.0), size))
+def counted(count: float, most: int) -> int:
+    """A count from the state, as an index. A damaged save must not lead out of a table."""
+    return int(min(max(count, 0.0), most))
 
 
 @inlined
@@ -65,9 +65,8 @@ class Ridge(Regression):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.intercept not in (True, False):
-            raise InputError(f"intercept is {show(self.intercept)}. Give true or false.")
-        self.store(ridge=number("ridge", self.ridge, 1e-12, 1e12), intercept=bool(self.intercept))
+        self.store(ridge=number("ridge", self.ridge, 1e-12, 1e12))
+        self.store(intercept=truth("intercept", self.intercept))
 
     def context_shapes(self, features: int) -> tuple[Shapes, Shapes]:
         return [], model_shapes(features + 1)
@@ -80,7 +79,7 @@ class Ridge(Regression):
         for index in range(len(arms)):
             arm, model = arms[index], _model(self, index)
             if not arm.closed:
-                known = known_of(arm, size)
+                known = counted(arm.known, size)
                 new = dot(shifted(x, known), shifted(x, known), size - known) + self.unseen
                 doubt = leverage(model, size, known, x, shifted(x, size)) + new / self.ridge
                 arm.guess, arm.doubt = dot(model, x, known), doubt * waiting(arm)
@@ -98,7 +97,7 @@ class Ridge(Regression):
             _refit(self, run, arms)
         elif left > self.coming:  # or else a refit comes before anything reads the weights
             x = _with_intercept(self)
-            start_coefficients(model, size, known_of(arm, size), 1 / self.ridge)
+            start_coefficients(model, size, counted(arm.known, size), 1 / self.ridge)
             arm.known = size
             run.squares += absorb(model, size, x, reward, shifted(x, size))
 

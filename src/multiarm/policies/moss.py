@@ -1,8 +1,9 @@
 import math
 from dataclasses import dataclass
 
+from multiarm.checks import checked_horizon
 from multiarm.numerics.records import Record
-from multiarm.policies.scales import BoundedOrNormal, checked_horizon, estimate
+from multiarm.policies.scales import BoundedOrNormal, estimate
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,14 @@
-"""What rules share that take either bounded rewards or normal ones."""
+"""What rules share that take rewards at more than one scale."""
 
 from dataclasses import dataclass, field
-from math import inf
+from math import inf, sqrt
 
-from multiarm.checks import InputError, number, show, whole
+from multiarm.checks import InputError, number, show
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.records import Record
 from multiarm.policies.common import Bounded
+
+SPREAD = {"seen": 0.0, "overall": 0.0, "squares": 0.0, "spread": 0.0}  # for `note_spread`
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,20 @@ class BoundedOrNormal(Bounded):
         note_reward(run, arm, reward)
 
 
-def checked_horizon(horizon: object) -> int | None:
-    return None if horizon is None else whole("horizon", horizon, 1, 10**15)
-
-
 @inlined
 def note_reward(run: Record, arm: Record, reward: float) -> None:
     """Move the arm's mean, and keep it in `run.recent` for `estimate`."""
     run.recent = arm.mean = arm.mean + (reward - arm.mean) / arm.count
+
+
+@inlined
+def note_spread(run: Record, reward: float) -> None:
+    """Move the mean of all rewards, `overall`, and their standard deviation, `spread`."""
+    run.seen += 1
+    surprise, share = reward - run.overall, 1 / run.seen
+    run.overall += surprise * share
+    run.squares += surprise * (reward - run.overall)
+    run.spread = sqrt(max(run.squares, 0.0) * share)
 
 
 @inlined

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -6,14 +7,16 @@ import numpy as np
 from multiarm.checks import number
 from multiarm.engine.policy import Policy, Shape
 from multiarm.numerics.records import Record
+from multiarm.policies.scales import SPREAD, note_spread
 
 
 @dataclass(frozen=True)
 class Softmax(Policy):
     """Play each arm with a probability in proportion to exp(Q / temperature).
 
-    The temperature is in the units of the rewards, and the default suits rewards in [0, 1].
-    Q starts at `initial`: an arm that starts many temperatures below the rest is never tried.
+    The temperature is in the units of the rewards, and Q starts at `initial`. Left out, the
+    temperature is 0.2 times the larger of 1 and two standard deviations of all rewards, and an arm
+    with no reward yet is rated at least at their mean, so that large rewards end no exploration.
     Source: Sutton and Barto, Reinforcement Learning, first edition, section 2.3.
 
     >>> bandit = ma.Bandit(["a", "b"], ma.Softmax(temperature=1))
@@ -22,19 +25,31 @@ class Softmax(Policy):
     0.731059
     """
 
-    temperature: float = 0.2
+    temperature: float | None = None
     initial: float = 0.0
 
     name = "softmax"
-    use = "Shares traffic smoothly by estimate; the temperature must suit the rewards."
+    use = "Shares traffic smoothly by estimate: the better an arm looks, the more it gets."
     shape = Shape.LOTTERY
+    run_state = {**SPREAD, "coolness": 0.0, "untried": 0.0}
 
     def __post_init__(self) -> None:
-        self.store(temperature=number("temperature", self.temperature, 1e-100))
+        if self.temperature is not None:
+            self.store(temperature=number("temperature", self.temperature, 1e-100))
         self.store(initial=number("initial", self.initial))
 
     def new_arm(self, others: Mapping[str, np.ndarray]) -> dict[str, float]:
         return {"mean": self.initial}
 
+    def prepare(self: Record, run: Record, arms: Record, step: float) -> None:
+        adapts = math.isnan(self.temperature)
+        run.coolness = 1 / (0.2 * max(1.0, 2 * run.spread) if adapts else self.temperature)
+        run.untried = max(self.initial, run.overall) if adapts else self.initial
+
     def score(self, run: Record, arm: Record, step: float) -> float:
-        return arm.mean * (1 / self.temperature)
+        mean, untried = arm.mean, run.untried
+        return (mean if arm.count else untried) * run.coolness
+
+    def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
+        arm.mean += (reward - arm.mean) / arm.count
+        note_spread(run, reward)

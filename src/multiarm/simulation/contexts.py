@@ -1,12 +1,12 @@
 """Problems where the best arm depends on a context."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from multiarm.checks import Arm, InputError, arm_names, number, show, whole
+from multiarm.checks import Arm, InputError, arm_names, as_list, number, show, text_last, whole
 from multiarm.features import MAX_FEATURES, Encoder, checked_rows, records
 from multiarm.numerics.records import Record
 from multiarm.numerics.streams import CONTEXTS, MAX_SEED, Key, normal
@@ -132,9 +132,7 @@ def _from_table(source: Any, labels: Any) -> tuple[Any, Any]:
 
 def _coded(labels: Any) -> tuple[list[Arm], np.ndarray]:
     """The distinct labels in order, and each row's place among them."""
-    if isinstance(labels, Mapping) or not isinstance(labels, Iterable):
-        raise InputError(f"labels is {show(labels)}, but it must list a label for each row.")
-    listed = labels.tolist() if hasattr(labels, "tolist") else list(labels)
+    listed = as_list("labels", labels)
     if not listed:
         raise InputError("There are no labelled rows. Add at least one.")
     # Loaders often give classes as 0.0 and 1.0, or as truth values.
@@ -143,6 +141,6 @@ def _coded(labels: Any) -> tuple[list[Arm], np.ndarray]:
     ]
     if odd := [each for each in listed if not isinstance(each, str | int | np.integer)]:
         raise InputError(f"A label is {show(odd[0])}, but each must be text or a whole number.")
-    names = arm_names(sorted(set(listed), key=lambda each: (isinstance(each, str), each)))
+    names = arm_names(sorted(set(listed), key=text_last))
     places = {name: place for place, name in enumerate(names)}
     return names, np.array([places[each] for each in listed])

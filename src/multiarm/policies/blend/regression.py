@@ -1,4 +1,4 @@
-"""The model behind `Contextual`: for each arm a ridge fit, corrected by the nearest examples.
+"""The model for any rewards: for each arm a ridge fit, corrected by the nearest examples.
 
 Each reward is first predicted and then learned. The errors of those predictions give the noise,
 how far to trust the corrections, and which features make two contexts alike. Sums and examples
@@ -7,14 +7,10 @@ are kept in the user's own units, so scales and priors can change without losing
 
 import math
 
-from multiarm.engine.policy import Shapes
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.neighbours import (
     FAR,
-    KEPT,
-    NEAR,
     SHARES,
-    SLOTS,
     SOLVED,
     clipped,
     column,
@@ -23,24 +19,19 @@ from multiarm.numerics.neighbours import (
     keep,
     make_room,
 )
-from multiarm.numerics.records import Pointer, Record, shifted, view
+from multiarm.numerics.records import Pointer, Record, shifted
 from multiarm.numerics.ridge import (
     absorb,
     dot,
     fade,
     leverage,
-    model_floats,
-    model_shapes,
     refit,
     root_of,
     start_coefficients,
     tally,
 )
-from multiarm.numerics.scales import (
+from multiarm.policies.blend.columns import (
     CENTRE,
-    FEATURE,
-    FIELDS,
-    METRIC,
     PRIOR,
     SCALE,
     descent,
@@ -49,17 +40,26 @@ from multiarm.numerics.scales import (
     standard,
     watch,
 )
-from multiarm.policies.linear import known_of, longest_wait
+from multiarm.policies.blend.memory import (
+    SLOTS,
+    examples_of,
+    field_of,
+    metric_of,
+    model_of,
+    table_of,
+)
+from multiarm.policies.linear import counted, longest_wait, waiting
 
-SHARED = len(FIELDS)
+KEPT, NEAR = SLOTS - 1, 10
 INTERCEPT_PRIOR = 10.0  # its least variance, in units of the noise
 PACE = 0.015  # of the steps in the logarithms of the metric and the fuzz
 
 # `doubt` is the variance of `guess` from the fit, over the noise's; `gap` that from the examples.
-ARM_STATE = dict.fromkeys(("rows", "known", "guess", "doubt", "gap"), 0.0)
-RUN_STATE = {
+FIT_ARM = dict.fromkeys(("rows", "known", "guess", "doubt", "gap"), 0.0)
+FIT_RUN = {
     "seen": 0.0,
     "rows": 0.0,  # discounted
+    "fair": 0.0,  # an even share of them
     "since": 0.0,  # the last refit
     "least": math.inf,  # of the rewards
     "most": -math.inf,
@@ -81,13 +81,15 @@ RUN_STATE = {
 }
 
 
-def shapes(features: int) -> tuple[Shapes, Shapes]:
-    return [(SHARED, features + 1)], [*model_shapes(features + 1), (features + 2, SLOTS)]
-
-
 @inlined
 def span_of(run: Record) -> float:
     return max(run.most - run.least, 1e-100) if run.most > run.least else max(abs(run.base), 1.0)
+
+
+@inlined
+def rate_of(run: Record, reward: float) -> float:
+    """A reward's place in the range of those seen, from 0 to 1."""
+    return (reward - run.least) / span_of(run)
 
 
 @inlined
@@ -97,37 +99,55 @@ def noise_of(run: Record) -> float:
 
 
 @inlined
-def predict(policy: Record, run: Record, arm: Record) -> None:
-    """Set the arm's `guess`, `doubt` and `gap` for this context."""
-    size, table = policy.features + 1, _table(policy)
-    model, examples = _model(policy, arm), _examples(policy, arm)
+def predict(policy: Record, run: Record, arm: Record, count: float) -> None:
+    """Set the arm's `guess`, `doubt` and `gap` for this context, from `count` learned rewards."""
+    size, table = policy.features + 1, table_of(policy)
+    model, examples = model_of(policy, arm), examples_of(policy, arm)
     x, trust, guess, variance = _standardised(policy), _trust(run), 0.0, 0.0
     if trust:  # the fit then predicts only how this context differs from its neighbours
-        work, near, variance = _consult(policy, run, arm, arm.count)
+        work, near, variance = _consult(policy, run, arm, count)
         for i in range(near):
             slot, share = int(work[i]), trust * work[SHARES + i]
             guess += share * examples[SLOTS + slot]
             x[0] -= share
             for place in range(1, size):
-                x[place] -= share * standard(table[place], column(examples, place - 1)[slot])
-    known = known_of(arm, size)
+                x[place] -= share * standard(table[place], column(examples, SLOTS, place - 1)[slot])
+    known = counted(arm.known, size)
     new = dot(shifted(x, known), shifted(x, known), size - known) * run.strength / run.varied
     arm.guess = guess + dot(model, x, known) if known else run.base
     arm.doubt = leverage(model, size, known, x, shifted(x, size)) + new
     arm.gap = trust * trust * _amplitude(run) * variance
 
 
-def take_in(policy: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
-    """Learn a reward. Refit once the data have grown by a quarter, or sooner."""
-    features, size, table = policy.features, policy.features + 1, _table(policy)
+@inlined
+def upper_bound(run: Record, arm: Record) -> float:
+    """Wilson's bound over the range of rewards, wider for an arm that has been played less."""
+    span, lag = span_of(run), math.log(1 + 3 * run.fair / (arm.rows + 1))
+    zeal, noise = lag * (0.6 + 0.04 * lag), noise_of(run)
+    variance = zeal * (noise * arm.doubt + 0.25 * arm.gap) * waiting(arm)
+    # The bound u solves (u − rate)² = width · u · (1 − u). No noise within the range can
+    # exceed its room, so any that seems to is a misfit.
+    width = min(variance / max(span**2 * run.room, noise), 1e6)
+    rate = min(max(rate_of(run, arm.guess), 0.0), 1.0) if arm.count else 0.0
+    reach = math.sqrt(width * (rate * (1 - rate) + width / 4))
+    bonus = (width * (0.5 - rate) + reach) / (1 + width)
+    # The range itself may be wider than it looks, above all while no reward has surprised.
+    bonus += (0.2 - 0.16 * run.misses / noise) * (lag / (arm.rows + 1)) ** 3 * waiting(arm)
+    return arm.guess + span * bonus
+
+
+@inlined
+def take_in(
+    policy: Record, run: Record, arms: Record, arm: Record, reward: float, first_contrast: bool
+) -> None:
+    """Learn a reward that `least` and `most` already cover. Refit as the data grow by a quarter."""
+    features, size, table = policy.features, policy.features + 1, table_of(policy)
     model, examples, work = (
-        _model(policy, arm),
-        _examples(policy, arm),
+        model_of(policy, arm),
+        examples_of(policy, arm),
         shifted(policy.scratch, size),
     )
     arm.mean += (reward - arm.mean) / arm.count
-    were_alike = run.most <= run.least
-    run.least, run.most = min(run.least, reward), max(run.most, reward)
     run.seen, run.rows, run.since, arm.rows = (
         run.seen + 1,
         run.rows + 1,
@@ -136,16 +156,16 @@ def take_in(policy: Record, run: Record, arms: Record, arm: Record, reward: floa
     )
     if not arm.known:
         model[0], root_of(model, size)[0], arm.known = run.base, math.sqrt(INTERCEPT_PRIOR), 1
-    start_coefficients(model, size, known_of(arm, size), run.strength / run.varied)
+    start_coefficients(model, size, counted(arm.known, size), run.strength / run.varied)
     arm.known = size
     if arm.count > 1 and run.most > run.least:
         _test(policy, run, arm, reward)
     run.varied = max(watch(table, policy.context, run.seen), 1)
     tally(model, size, arm.rows, policy.context, reward, work)
     absorb(model, size, _standardised(policy), reward, work)
-    keep(examples, min(int(arm.count) - 1, KEPT), features, policy.context, reward)
+    keep(examples, SLOTS, min(int(arm.count) - 1, KEPT), features, policy.context, reward)
     wait = min(run.seen / 5, longest_wait(policy, len(arms)))
-    if run.since >= wait or (were_alike and run.most > run.least):
+    if run.since >= wait or first_contrast:
         _learn_priors(policy, run, arms)
         _refit(policy, run, arms)
     for place in range(1, size):
@@ -153,33 +173,7 @@ def take_in(policy: Record, run: Record, arms: Record, arm: Record, reward: floa
         table[place].metric = table[place].scale * math.sqrt(stretch / (2 * run.varied))
     if arm.count > KEPT:
         contrast = 0.1 / (_amplitude(run) * (1 + math.exp(run.fuzz)) ** 2)
-        make_room(examples, features, _metric(policy), contrast, int(arm.count), work)
-
-
-@inlined
-def _table(policy: Record) -> Record:
-    return view(FEATURE, policy.memory, 0, policy.features + 1, policy.features + 1)
-
-
-@inlined
-def _field(policy: Record, field: int) -> Pointer:
-    return shifted(policy.memory, field * (policy.features + 1))
-
-
-@inlined
-def _metric(policy: Record) -> Pointer:
-    return shifted(_field(policy, METRIC), 1)
-
-
-@inlined
-def _model(policy: Record, arm: Record) -> Pointer:
-    size = policy.features + 1
-    return shifted(_field(policy, SHARED), arm.index * (model_floats(size) + (size + 1) * SLOTS))
-
-
-@inlined
-def _examples(policy: Record, arm: Record) -> Pointer:
-    return shifted(_model(policy, arm), model_floats(policy.features + 1))
+        make_room(examples, SLOTS, features, metric_of(policy), contrast, int(arm.count), work)
 
 
 @inlined
@@ -197,7 +191,7 @@ def _trust(run: Record) -> float:
 
 @inlined
 def _standardised(policy: Record) -> Pointer:
-    x, table = policy.scratch, _table(policy)
+    x, table = policy.scratch, table_of(policy)
     x[0] = 1.0
     for place in range(1, len(table)):
         x[place] = standard(table[place], policy.context[place - 1])
@@ -207,29 +201,31 @@ def _standardised(policy: Record) -> Pointer:
 @inlined
 def _consult(policy: Record, run: Record, arm: Record, count: float) -> tuple[Pointer, int, float]:
     work, kept = shifted(policy.scratch, 2 * (policy.features + 1)), min(int(count), KEPT)
-    examples, fuzz = _examples(policy, arm), math.exp(run.fuzz)
-    variance = consult(examples, kept, policy.features, _metric(policy), fuzz, policy.context, work)
-    return work, min(kept, NEAR), variance
+    examples, fuzz = examples_of(policy, arm), math.exp(run.fuzz)
+    near, metric, x = min(kept, NEAR), metric_of(policy), policy.context
+    return work, near, consult(examples, SLOTS, kept, near, policy.features, metric, fuzz, x, work)
 
 
 @inlined
 def _test(policy: Record, run: Record, arm: Record, reward: float) -> None:
     """Predict a reward that is not learned yet, and learn from the error."""
-    size, table, x = policy.features + 1, _table(policy), _standardised(policy)
-    model, examples, slopes = _model(policy, arm), _examples(policy, arm), shifted(x, size)
+    size, table, x = policy.features + 1, table_of(policy), _standardised(policy)
+    model, examples, slopes = model_of(policy, arm), examples_of(policy, arm), shifted(x, size)
     line, spread = dot(model, x, size), 1 + leverage(model, size, size, x, slopes)
     work, near, variance = _consult(policy, run, arm, arm.count - 1)
     residuals, fuzz, span = shifted(work, SOLVED), math.exp(run.fuzz), span_of(run)
     for i in range(near):
         slot, fitted = int(work[i]), model[0]
         for place in range(1, size):
-            fitted += model[place] * standard(table[place], column(examples, place - 1)[slot])
+            fitted += model[place] * standard(
+                table[place], column(examples, SLOTS, place - 1)[slot]
+            )
         residuals[i] = clipped(examples[SLOTS + slot] - fitted, 10 * span)
     correction, miss = (
         dot(shifted(work, SHARES), residuals, near),
         clipped(reward - line, 10 * span),
     )
-    rate = min(max((line + _trust(run) * correction - run.least) / span, 0.0), 1.0)
+    rate = min(max(rate_of(run, line + _trust(run) * correction), 0.0), 1.0)
     left, variance = clipped(miss - correction, span), variance + fuzz
 
     run.tested = run.tested * policy.discount + 1
@@ -263,7 +259,7 @@ def _learn_priors(policy: Record, run: Record, arms: Record) -> None:
     leans on that of all features together. There the number is overstated, so that features which
     explain no more than chance would are soon shrunk away.
     """
-    size, table, noise = policy.features + 1, _table(policy), noise_of(run)
+    size, table, noise = policy.features + 1, table_of(policy), noise_of(run)
     squares, pinned = policy.scratch, shifted(policy.scratch, size)
     all_squares = all_pinned = 0.0
     for place in range(1, size):
@@ -271,7 +267,7 @@ def _learn_priors(policy: Record, run: Record, arms: Record) -> None:
         if feature.scale and feature.prior and run.most > run.least:
             for index in range(len(arms)):
                 if arms[index].known > place:
-                    model = _model(policy, arms[index])
+                    model = model_of(policy, arms[index])
                     row = shifted(root_of(model, size), place * size)
                     squares[place] += model[place] ** 2 / noise
                     pinned[place] += max(1 - dot(row, row, size) / feature.prior, 0.0)
@@ -291,10 +287,14 @@ def _learn_priors(policy: Record, run: Record, arms: Record) -> None:
 def _refit(policy: Record, run: Record, arms: Record) -> None:
     size, kept = policy.features + 1, math.pow(policy.discount, run.since)
     run.rows, run.since, run.base = run.rows * kept, 0.0, run.least
-    centres, scales, priors = _field(policy, CENTRE), _field(policy, SCALE), _field(policy, PRIOR)
+    centres, scales, priors = (
+        field_of(policy, CENTRE),
+        field_of(policy, SCALE),
+        field_of(policy, PRIOR),
+    )
     for index in range(len(arms)):
         arm = arms[index]
-        model, weights = _model(policy, arm), _examples(policy, arm)
+        model, weights = model_of(policy, arm), examples_of(policy, arm)
         arm.rows, arm.known = arm.rows * kept, size
         fade(model, size, kept)
         for slot in range(min(int(arm.count), SLOTS)):

@@ -1,0 +1,1 @@
+"""The two models behind `Contextual`, and what they share."""
