@@ -193,7 +193,7 @@ def test_a_discount_forgets(name):
         bandit = ma.Bandit(3, as_policy(name, discount=discount), seed=0)
         rows = np.random.default_rng(2).normal(size=(7500, 3))
         labels = np.r_[rows[:6000].argmax(axis=1), rows[6000:].argmin(axis=1)]
-        return (play(bandit, rows, labels) != labels)[-700:].mean()
+        return (play(bandit, rows, labels) != labels)[-1300:].mean()
 
     assert late_mistakes(0.995) < min(0.25, late_mistakes(1))
 

@@ -11,7 +11,7 @@ from multiarm.numerics.compiler import inlined, reordered
 from multiarm.numerics.records import Pointer, shifted
 from multiarm.numerics.ridge import dot, fill
 
-NEAR = 20  # the most neighbours
+NEAR = 16  # the most neighbours
 FAR = 1e30  # scaled features are cut off here, so that their squares stay finite
 
 # Where each part of the working space starts. It opens with the neighbours' slots.
@@ -30,6 +30,11 @@ def work_floats(features: int) -> int:
 @inlined
 def column(examples: Pointer, slots: int, feature: int) -> Pointer:
     return shifted(examples, (feature + 2) * slots)
+
+
+@inlined
+def offsets_of(work: Pointer, neighbour: int, features: int) -> Pointer:
+    return shifted(work, OFFSETS + neighbour * features)
 
 
 @inlined
@@ -66,12 +71,12 @@ def _measure(
 ) -> None:
     """Each example's squared distance from x, whose features lie `step` floats apart."""
     fill(out, 0.0, count)
-    for feature in range(features):
-        values, at, scale = column(examples, slots, feature), x[feature * step], metric[feature]
-        if scale:
-            for slot in range(count):
-                offset = (values[slot] - at) * scale
-                out[slot] += offset * offset
+    for one in range(0, features, 2):  # two at a time, which halves the passes over `out`
+        two = min(one + 1, features - 1)
+        p, a, by_a = column(examples, slots, one), x[one * step], metric[one]
+        q, b, by_b = column(examples, slots, two), x[two * step], metric[two] * (two - one)
+        for slot in range(count):
+            out[slot] += ((p[slot] - a) * by_a) ** 2 + ((q[slot] - b) * by_b) ** 2
 
 
 @reordered
@@ -117,14 +122,14 @@ def consult(
                 place -= 1
             likeness[place], nearest[place] = square, slot
     for i in range(near):
-        slot, offsets = int(nearest[i]), shifted(work, OFFSETS + i * features)
+        slot, offsets = int(nearest[i]), offsets_of(work, i, features)
         for feature in range(features):
             offset = column(examples, slots, feature)[slot] - x[feature]
             offsets[feature] = clipped(offset * metric[feature], FAR)
         likeness[i], slopes[i * (NEAR + 1)] = _kernel(min(likeness[i], FAR))
         shares[i], row, own = likeness[i], shifted(factor, i * NEAR), 1.0
         for j in range(i):  # Cholesky's factor, with its diagonal inverted
-            square = _square_between(offsets, shifted(work, OFFSETS + j * features), features)
+            square = _square_between(offsets, offsets_of(work, j, features), features)
             entry, slopes[i * NEAR + j] = _kernel(square)
             for k in range(j):
                 entry -= row[k] * factor[j * NEAR + k]
@@ -149,11 +154,11 @@ def gradient(
     by_noise = 0.0
     for i in range(near):
         by_noise -= a[i] * b[i] * noise / examples[int(work[i])]
-        own, pull = shifted(work, OFFSETS + i * features), b[i] * slopes[i * (NEAR + 1)]
+        own, pull = offsets_of(work, i, features), b[i] * slopes[i * (NEAR + 1)]
         for feature in range(features):
             out[feature] += pull * own[feature] ** 2
         for j in range(i):
-            other = shifted(work, OFFSETS + j * features)
+            other = offsets_of(work, j, features)
             pull = (a[i] * b[j] + a[j] * b[i]) * slopes[i * NEAR + j]
             for feature in range(features):
                 out[feature] -= pull * (own[feature] - other[feature]) ** 2

@@ -31,6 +31,13 @@ def standard(feature: Record, value: float) -> float:
 
 
 @inlined
+def unstretched(feature: Record) -> float:
+    """What turns an offset in the metric into a standardised one."""
+    scale, metric = feature.scale, feature.metric
+    return scale / metric if metric else 0.0
+
+
+@inlined
 def watch(table: Record, context: Pointer, seen: float) -> int:
     """Take in context number `seen`. Returns how many features have varied so far."""
     varied = 0

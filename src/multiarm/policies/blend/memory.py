@@ -7,8 +7,9 @@ from multiarm.numerics.ridge import model_floats, model_shapes
 from multiarm.policies.blend.columns import FEATURE, FIELDS, METRIC
 
 SHARED = len(FIELDS)
-SLOTS = 128  # for an arm's examples. The last holds a newcomer until two are merged
-CASES = 1024  # examples that all arms share
+# Neither is a power of two, or an example's features would compete for one place in the cache.
+SLOTS = 120  # for an arm's examples. The last holds a newcomer until two are merged
+CASES = 1000  # examples that all arms share
 CLUES = 7
 
 

@@ -13,17 +13,19 @@ from multiarm.numerics.neighbours import (
     SHARES,
     SOLVED,
     clipped,
-    column,
     consult,
     gradient,
     keep,
     make_room,
+    offsets_of,
 )
 from multiarm.numerics.records import Pointer, Record, shifted
 from multiarm.numerics.ridge import (
     absorb,
+    add_times,
     dot,
     fade,
+    fill,
     leverage,
     refit,
     root_of,
@@ -38,6 +40,7 @@ from multiarm.policies.blend.columns import (
     rescale,
     reweigh,
     standard,
+    unstretched,
     watch,
 )
 from multiarm.policies.blend.memory import (
@@ -55,7 +58,7 @@ INTERCEPT_PRIOR = 10.0  # its least variance, in units of the noise
 PACE = 0.015  # of the steps in the logarithms of the metric and the fuzz
 
 # `doubt` is the variance of `guess` from the fit, over the noise's; `gap` that from the examples.
-FIT_ARM = dict.fromkeys(("rows", "known", "guess", "doubt", "gap"), 0.0)
+FIT_ARM = dict.fromkeys(("rows", "known", "line", "guess", "doubt", "gap"), 0.0)
 FIT_RUN = {
     "seen": 0.0,
     "rows": 0.0,  # discounted
@@ -99,19 +102,31 @@ def noise_of(run: Record) -> float:
 
 
 @inlined
-def predict(policy: Record, run: Record, arm: Record, count: float) -> None:
-    """Set the arm's `guess`, `doubt` and `gap` for this context, from `count` learned rewards."""
+def draw_lines(policy: Record, run: Record, arms: Record) -> None:
+    """Set each arm's `line`: the ridge fit alone, which takes far less time than `predict`."""
+    x, size = _standardised(policy), policy.features + 1
+    for index in range(len(arms)):
+        arm = arms[index]
+        known = counted(arm.known, size)
+        arm.line = dot(model_of(policy, arm), x, known) if known else run.base
+
+
+@inlined
+def predict(policy: Record, run: Record, arm: Record) -> None:
+    """Set the arm's `guess`, `doubt` and `gap` for this context."""
     size, table = policy.features + 1, table_of(policy)
     model, examples = model_of(policy, arm), examples_of(policy, arm)
     x, trust, guess, variance = _standardised(policy), _trust(run), 0.0, 0.0
     if trust:  # the fit then predicts only how this context differs from its neighbours
-        work, near, variance = _consult(policy, run, arm, count)
+        work, near, variance = _consult(policy, run, arm, arm.count)
+        drift, total = shifted(x, size), 0.0
+        fill(drift, 0.0, size)
         for i in range(near):
-            slot, share = int(work[i]), trust * work[SHARES + i]
-            guess += share * examples[SLOTS + slot]
-            x[0] -= share
-            for place in range(1, size):
-                x[place] -= share * standard(table[place], column(examples, SLOTS, place - 1)[slot])
+            share = trust * work[SHARES + i]
+            guess, total = guess + share * examples[SLOTS + int(work[i])], total + share
+            add_times(shifted(drift, 1), share, offsets_of(work, i, size - 1), size - 1)
+        for place in range(size):
+            x[place] = x[place] * (1 - total) - drift[place] * unstretched(table[place])
     known = counted(arm.known, size)
     new = dot(shifted(x, known), shifted(x, known), size - known) * run.strength / run.varied
     arm.guess = guess + dot(model, x, known) if known else run.base
@@ -137,10 +152,22 @@ def upper_bound(run: Record, arm: Record) -> float:
 
 
 @inlined
+def examine(policy: Record, run: Record, arm: Record, reward: float) -> None:
+    """Set the arm's `guess` at a reward that `least` and `most` cover, and learn from the error."""
+    size, model = policy.features + 1, model_of(policy, arm)
+    if not arm.known:
+        model[0], root_of(model, size)[0], arm.known = run.base, math.sqrt(INTERCEPT_PRIOR), 1
+    start_coefficients(model, size, counted(arm.known, size), run.strength / run.varied)
+    arm.known, arm.guess = size, model[0]
+    if arm.count > 1 and run.most > run.least:
+        _test(policy, run, arm, reward)
+
+
+@inlined
 def take_in(
     policy: Record, run: Record, arms: Record, arm: Record, reward: float, first_contrast: bool
 ) -> None:
-    """Learn a reward that `least` and `most` already cover. Refit as the data grow by a quarter."""
+    """Learn a reward, after `examine`. Refit as the data grow by a quarter."""
     features, size, table = policy.features, policy.features + 1, table_of(policy)
     model, examples, work = (
         model_of(policy, arm),
@@ -154,12 +181,6 @@ def take_in(
         run.since + 1,
         arm.rows + 1,
     )
-    if not arm.known:
-        model[0], root_of(model, size)[0], arm.known = run.base, math.sqrt(INTERCEPT_PRIOR), 1
-    start_coefficients(model, size, counted(arm.known, size), run.strength / run.varied)
-    arm.known = size
-    if arm.count > 1 and run.most > run.least:
-        _test(policy, run, arm, reward)
     run.varied = max(watch(table, policy.context, run.seen), 1)
     tally(model, size, arm.rows, policy.context, reward, work)
     absorb(model, size, _standardised(policy), reward, work)
@@ -214,18 +235,17 @@ def _test(policy: Record, run: Record, arm: Record, reward: float) -> None:
     line, spread = dot(model, x, size), 1 + leverage(model, size, size, x, slopes)
     work, near, variance = _consult(policy, run, arm, arm.count - 1)
     residuals, fuzz, span = shifted(work, SOLVED), math.exp(run.fuzz), span_of(run)
+    for place in range(1, size):
+        slopes[place - 1] = model[place] * unstretched(table[place])
     for i in range(near):
-        slot, fitted = int(work[i]), model[0]
-        for place in range(1, size):
-            fitted += model[place] * standard(
-                table[place], column(examples, SLOTS, place - 1)[slot]
-            )
-        residuals[i] = clipped(examples[SLOTS + slot] - fitted, 10 * span)
+        fitted = line + dot(slopes, offsets_of(work, i, size - 1), size - 1)
+        residuals[i] = clipped(examples[SLOTS + int(work[i])] - fitted, 10 * span)
     correction, miss = (
         dot(shifted(work, SHARES), residuals, near),
         clipped(reward - line, 10 * span),
     )
-    rate = min(max(rate_of(run, line + _trust(run) * correction), 0.0), 1.0)
+    arm.guess = line + _trust(run) * correction
+    rate = min(max(rate_of(run, arm.guess), 0.0), 1.0)
     left, variance = clipped(miss - correction, span), variance + fuzz
 
     run.tested = run.tested * policy.discount + 1

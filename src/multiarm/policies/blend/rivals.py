@@ -10,6 +10,8 @@ before each reward is learned, bear that out.
 
 import math
 
+from numpy import int64
+
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.neighbours import DISTANCES, FAR, NEAR, SHARES, clipped, consult, keep
 from multiarm.numerics.records import Record, shifted
@@ -23,6 +25,7 @@ from multiarm.numerics.ridge import (
     start_coefficients,
     tally,
 )
+from multiarm.numerics.vector import _same_bits
 from multiarm.policies.blend.columns import SCALE
 from multiarm.policies.blend.memory import (
     CASES,
@@ -35,7 +38,7 @@ from multiarm.policies.blend.memory import (
     metric_of,
     scatter_of,
 )
-from multiarm.policies.blend.regression import rate_of
+from multiarm.policies.blend.regression import draw_lines, rate_of
 from multiarm.policies.linear import counted, waiting
 
 SCATTER_PRIOR = 0.5  # the cases' worth of round scatter that the discriminant starts with
@@ -48,6 +51,7 @@ RIVAL_RUN = {
     "cases": 0.0,  # ever kept
     "placed": 0.0,  # of those, the ones in the discriminant
     "spanned": 0.0,  # its coefficients that have been started
+    "weighed": -1.0,  # the last question
     "novelty": 0.0,  # of this context: the variance of the Gaussian process
     "failures": 0.0,  # their share of its neighbours
     # Logarithms of how much likelier this model made the rewards than did:
@@ -59,10 +63,9 @@ RIVAL_RUN = {
 
 @inlined
 def is_open(policy: Record, run: Record, arms: Record) -> bool:
-    """Whether to keep the model up. It cannot forget, and once refuted it costs no more time."""
-    return (
-        (policy.discount == 1) & (len(arms) > 1) & (run.over_fits > -12 - math.sqrt(run.seen) / 2)
-    )
+    """Whether to keep the model up. It cannot forget, and while refuted it costs no time."""
+    tenable = run.over_fits > -12 - math.sqrt(run.seen) / 2
+    return (policy.discount == 1) & (len(arms) > 1) & tenable
 
 
 @inlined
@@ -83,13 +86,18 @@ def hope(run: Record, arm: Record, arms: float) -> float:
 
 @inlined
 def _clues(run: Record, arm: Record) -> tuple[float, ...]:
-    fit, new = clipped(rate_of(run, arm.guess) - 0.5, 1.0), 1 / (arm.wins + 1)
+    fit, new = clipped(rate_of(run, arm.line) - 0.5, 1.0), 1 / (arm.wins + 1)
     return fit, arm.vote, math.log(arm.failed), arm.apart, -math.log(new), new, new * run.novelty
 
 
 @inlined
 def weigh(policy: Record, run: Record, arms: Record) -> None:
-    """Set each arm's clues and `chance` for this context, once its `guess` is set."""
+    """Set each arm's clues and `chance` for this context."""
+    question = _question(policy, run, arms)
+    if run.weighed == question:  # as when a reward follows its choice at once
+        return
+    run.weighed = question
+    draw_lines(policy, run, arms)
     _ask_neighbours(policy, run, arms)
     _ask_discriminant(policy, run, arms)
     judge, top, total = judge_of(policy), -math.inf, 0.0
@@ -103,6 +111,16 @@ def weigh(policy: Record, run: Record, arms: Record) -> None:
         total += arms[index].chance
     for index in range(len(arms)):
         arms[index].chance /= total
+
+
+@inlined
+def _question(policy: Record, run: Record, arms: Record) -> float:
+    """A hash of the context, the number of arms and the number of rewards learned."""
+    mark = int(run.seen) * 2**20 + len(arms)
+    for feature in range(policy.features + 1):
+        mark = (mark ^ (mark >> 29)) * 0x2545F4914F6CDD1D
+        mark += _same_bits(policy.context[feature], int64) if feature < policy.features else 0
+    return float(mark >> 11)
 
 
 @inlined
@@ -151,9 +169,11 @@ def _ask_discriminant(policy: Record, run: Record, arms: Record) -> None:
 
 @inlined
 def settle(policy: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
-    """Learn a reward that `weigh` has predicted, and that the arm's own fit has not seen yet."""
+    """Learn a reward that `weigh` and the arm's `guess` have predicted."""
     varied, rest, top = run.most > run.least, 0.0, 0.0
-    won = reward == run.most if varied else reward > 0
+    if not varied and reward != 0 and reward != 1:
+        return  # it is too soon to tell whether this one is right or wrong
+    won = reward == (run.most if varied else 1)
     for index in range(len(arms)):
         rest += arms[index].chance * (index != arm.index)
         top = max(top, arms[index].chance)
@@ -161,7 +181,7 @@ def settle(policy: Record, run: Record, arms: Record, arm: Record, reward: float
         _keep_score(run, arm, won, len(arms), arm.chance < top)
     _learn_weights(policy, run, arms, arm, won, rest)
     arm.losses += not won
-    if not won or arm.chance < 0.9 or run.cases < CASES // 4:  # the rest would teach little
+    if not won or arm.chance < 0.9 or run.cases < 150:  # the rest would teach little
         _keep_case(policy, run, arms, arm, won)
 
 
