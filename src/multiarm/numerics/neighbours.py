@@ -11,7 +11,7 @@ from multiarm.numerics.compiler import inlined, reordered
 from multiarm.numerics.records import Pointer, shifted
 from multiarm.numerics.ridge import dot, fill
 
-NEAR = 16  # the most neighbours
+NEAR = 32  # the most neighbours
 FAR = 1e30  # scaled features are cut off here, so that their squares stay finite
 
 # Where each part of the working space starts. It opens with the neighbours' slots.

@@ -59,11 +59,11 @@ class Contextual(Regression):
         run.fair = (run.rows + 1) / len(arms)
         run.rivals = len(arms) * (is_open(self, run, arms) and is_trusted(run, step))
         if run.rivals:
-            weigh(self, run, arms)
+            weigh(self, run, arms, -1)
         else:
             for index in range(len(arms)):
                 if not arms[index].closed:
-                    predict(self, run, arms[index])
+                    predict(self, run, arms[index], arms[index].count)
 
     def score(self, run: Record, arm: Record, step: float) -> float:
         if not arm.tries:
@@ -79,7 +79,7 @@ class Contextual(Regression):
         run.least, run.most = min(run.least, reward), max(run.most, reward)
         examine(self, run, arm, reward)
         if is_open(self, run, arms):
-            weigh(self, run, arms)
+            weigh(self, run, arms, arm.index)
             settle(self, run, arms, arm, reward)
         take_in(self, run, arms, arm, reward, were_alike and run.most > run.least)
         if not run.since and is_open(self, run, arms):

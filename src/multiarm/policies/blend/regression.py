@@ -58,7 +58,7 @@ INTERCEPT_PRIOR = 10.0  # its least variance, in units of the noise
 PACE = 0.015  # of the steps in the logarithms of the metric and the fuzz
 
 # `doubt` is the variance of `guess` from the fit, over the noise's; `gap` that from the examples.
-FIT_ARM = dict.fromkeys(("rows", "known", "line", "guess", "doubt", "gap"), 0.0)
+FIT_ARM = dict.fromkeys(("rows", "known", "sketch", "guess", "doubt", "gap"), 0.0)
 FIT_RUN = {
     "seen": 0.0,
     "rows": 0.0,  # discounted
@@ -103,22 +103,22 @@ def noise_of(run: Record) -> float:
 
 @inlined
 def draw_lines(policy: Record, run: Record, arms: Record) -> None:
-    """Set each arm's `line`: the ridge fit alone, which takes far less time than `predict`."""
+    """Set each arm's `sketch` to its ridge fit alone, which takes far less time than `predict`."""
     x, size = _standardised(policy), policy.features + 1
     for index in range(len(arms)):
         arm = arms[index]
         known = counted(arm.known, size)
-        arm.line = dot(model_of(policy, arm), x, known) if known else run.base
+        arm.sketch = dot(model_of(policy, arm), x, known) if known else run.base
 
 
 @inlined
-def predict(policy: Record, run: Record, arm: Record) -> None:
-    """Set the arm's `guess`, `doubt` and `gap` for this context."""
+def predict(policy: Record, run: Record, arm: Record, count: float) -> None:
+    """Set the arm's `guess`, `doubt` and `gap` for this context, from `count` learned rewards."""
     size, table = policy.features + 1, table_of(policy)
     model, examples = model_of(policy, arm), examples_of(policy, arm)
     x, trust, guess, variance = _standardised(policy), _trust(run), 0.0, 0.0
     if trust:  # the fit then predicts only how this context differs from its neighbours
-        work, near, variance = _consult(policy, run, arm, arm.count)
+        work, near, variance = _consult(policy, run, arm, count)
         drift, total = shifted(x, size), 0.0
         fill(drift, 0.0, size)
         for i in range(near):

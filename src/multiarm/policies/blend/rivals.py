@@ -38,9 +38,10 @@ from multiarm.policies.blend.memory import (
     metric_of,
     scatter_of,
 )
-from multiarm.policies.blend.regression import draw_lines, rate_of
+from multiarm.policies.blend.regression import draw_lines, predict, rate_of
 from multiarm.policies.linear import counted, waiting
 
+WIDE = 64  # with more features, neighbours take too long, and fewer are asked
 SCATTER_PRIOR = 0.5  # the cases' worth of round scatter that the discriminant starts with
 # The first weight of each of `_clues`, and its standard deviation, as found on public data.
 FIRST = (1.8, 2.6, -0.3, 0.3, -0.2, 0.6, 1.5)
@@ -86,18 +87,23 @@ def hope(run: Record, arm: Record, arms: float) -> float:
 
 @inlined
 def _clues(run: Record, arm: Record) -> tuple[float, ...]:
-    fit, new = clipped(rate_of(run, arm.line) - 0.5, 1.0), 1 / (arm.wins + 1)
+    fit, new = clipped(rate_of(run, arm.sketch) - 0.5, 1.0), 1 / (arm.wins + 1)
     return fit, arm.vote, math.log(arm.failed), arm.apart, -math.log(new), new, new * run.novelty
 
 
 @inlined
-def weigh(policy: Record, run: Record, arms: Record) -> None:
-    """Set each arm's clues and `chance` for this context."""
+def weigh(policy: Record, run: Record, arms: Record, paid: int) -> None:
+    """Set each arm's clues and `chance`. The arm at `paid` counts a reward not yet learned."""
     question = _question(policy, run, arms)
     if run.weighed == question:  # as when a reward follows its choice at once
         return
     run.weighed = question
-    draw_lines(policy, run, arms)
+    if policy.features > WIDE:
+        draw_lines(policy, run, arms)
+    else:
+        for index in range(len(arms)):
+            predict(policy, run, arms[index], arms[index].count - (index == paid))
+            arms[index].sketch = arms[index].guess
     _ask_neighbours(policy, run, arms)
     _ask_discriminant(policy, run, arms)
     judge, top, total = judge_of(policy), -math.inf, 0.0
@@ -127,7 +133,7 @@ def _question(policy: Record, run: Record, arms: Record) -> float:
 def _ask_neighbours(policy: Record, run: Record, arms: Record) -> None:
     """`vote` predicts the arm's label, and `failed` is its failures' share of the neighbours."""
     features, metric, count = policy.features, policy.scratch, counted(run.cases, CASES)
-    closeness, near = shifted(metric, features), min(count, NEAR)
+    closeness, near = shifted(metric, features), min(count, NEAR // 2 if features > WIDE else NEAR)
     work, total = shifted(closeness, NEAR), 1e-300
     for feature in range(features):
         metric[feature] = 0.7 * metric_of(policy)[feature]
