@@ -193,7 +193,11 @@ def test_a_discount_forgets(name):
         bandit = ma.Bandit(3, as_policy(name, discount=discount), seed=0)
         rows = np.random.default_rng(2).normal(size=(7500, 3))
         labels = np.r_[rows[:6000].argmax(axis=1), rows[6000:].argmin(axis=1)]
-        return (play(bandit, rows, labels) != labels)[-1300:].mean()
+        wrong = []
+        for row, label in zip(rows, labels, strict=True):
+            wrong.append((arm := bandit.choose(row)) != label)
+            bandit.update(arm, (arm == label) + row[0] / 100, row)  # an amount, so fits must forget
+        return np.mean(wrong[-700:])
 
     assert late_mistakes(0.995) < min(0.25, late_mistakes(1))
 
@@ -325,6 +329,7 @@ def test_contextual_learns_every_arm_from_one_right_answer():
     rows = (random.normal(size=(8, 30))[labels] + random.normal(size=(600, 30))) @ random.normal(
         size=(30, 30)
     )
+    # Any discount leaves the classifier out.
     policies = {"both": ma.Contextual(), "fits": ma.Contextual(discount=1 - 1e-12)}
     result = ma.simulate(ma.Labelled(rows, labels), policies, workers=1)
     assert result["both"].regret.mean() < 0.75 * result["fits"].regret.mean()
