@@ -287,6 +287,14 @@ def test_any_accepted_history_leaves_a_sound_bandit(name, history):
     assert sum(resumed.probabilities({}).values()) == pytest.approx(1)
 
 
+@given(st.lists(st.tuples(VALUES, st.integers(0, 2)), min_size=10, max_size=30))
+def test_any_labelled_history_leaves_a_sound_classifier(history):
+    bandit = ma.Bandit(3, ma.Contextual(), seed=0)
+    play(bandit, *zip(*history * 3, strict=True))
+    resumed = ma.Bandit.from_json(bandit.to_json())
+    assert np.isfinite(list(resumed.scores({}).values())).all()
+
+
 def test_contextual_learns_what_no_line_can():
     rows = np.random.default_rng(3).normal(size=(3000, 4))
     problem = ma.Labelled(rows, rows[:, 0] * rows[:, 1] > 0)
