@@ -167,14 +167,16 @@ class Contexts:
     def _parts(self, rows: Any, purpose: int) -> Any:
         if len(rows):
             self._settle(form_of(rows[0]), purpose)
-        at = 0
+        at, size = 0, 256
         while at < len(rows):
             # In pieces, since Ctrl-C cannot reach a kernel.
             stop = min(at + 1 + 2**32 // (self.state.memory.size + 10_000), len(rows))
             if isinstance(rows, np.ndarray):
                 yield at, rows[at:stop]
             elif isinstance(rows, Columns):
-                stop = yield from self._frame_parts(rows, at, min(stop, at + 4096), purpose)
+                stop = yield from self._frame_parts(rows, at, min(stop, at + size), purpose)
+                # Few rows are laid out while columns still open, as each spoils the rest.
+                size = min(256 + 4 * (stop - at), 2**21 // (len(self._row) + 1))
             else:
                 stop = at + 1
                 if not self._put_usual(rows[at]):

@@ -31,13 +31,10 @@ def build(name: str, parameters: Mapping[str, Any]) -> Policy:
     def plain(text: str) -> str:
         return text.strip().lower().replace("-", "").replace("_", "")
 
-    kind = next((each for key, each in catalogue().items() if plain(key) == plain(name)), None)
+    alike = (each for key, each in catalogue().items() if plain(key) == plain(name))
+    kind = catalogue().get(name) or next(alike, None)
     if kind is None:
         raise unknown("policy", name, catalogue())
-    missing = [key for key, value in describe(kind)["parameters"].items() if value == "required"]
-    if missing and not parameters.keys() >= set(missing):
-        example = ",".join(f"{key}=..." for key in missing)
-        raise InputError(f"{kind.name} needs {' and '.join(missing)}. Write {kind.name}:{example}")
     return kind(**parameters)
 
 
@@ -77,7 +74,4 @@ def _read_parameters(text: str) -> dict[str, Any]:
 def describe(kind: type[Policy]) -> dict[str, Any]:
     """A policy's names, its parameters with their defaults, and when to use it."""
     parameters = {field.name: field.default for field in dataclasses.fields(kind)}
-    for name, default in parameters.items():
-        if default is dataclasses.MISSING:
-            parameters[name] = "required"
     return {"name": kind.name, "class": kind.__name__, "parameters": parameters, "use": kind.use}
