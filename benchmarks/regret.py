@@ -132,6 +132,13 @@ FAMILIES = {
         "sales": Case(lognormal(4, 0.05, 0.4), 20_000, 512, order=40.0),
         "prices": Case(fixed(0.2, 0.12, 0.07, 0.02), 20_000, 512, order=(10, 20, 50, 100)),
     },
+    # Where a search over some hundreds of random problems found Auto at its worst.
+    "hard": {
+        "close-second": Case(fixed(0.73, 0.64, *np.linspace(0.2, 0.5, 18)), 6_000, 16_384),
+        "few-clicks": Case(lognormal(2, 0.018, 0.6), 700, 16_384),
+        "few-sales": Case(lognormal(2, 0.045, 0.5), 1_500, 16_384, order=50.0),
+        "obvious": Case(fixed(0.01, 0.99), 2_000, 16_384),
+    },
 }
 
 

@@ -1,5 +1,6 @@
 """The `multiarm` command. Commands import the library when they run, so `--help` stays quick."""
 
+import atexit
 import gc
 import io
 import sys
@@ -22,7 +23,9 @@ for room in (simulation, logs, live):
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the terminal lacks is no error
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(200_000)  # imports and compiling make many objects, and little garbage
+    # Imports and compiling make many objects, and little garbage. Exit would search them all.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:

@@ -6,7 +6,7 @@ import importlib.util
 import re
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any, TypeVar
 
 import numba
@@ -21,8 +21,18 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _HelperLibrary(JITCodeLibrary):
+    """A helper is optimised and assembled inside each kernel that uses it, and never on its own."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
     def _optimize_final_module(self) -> None:
-        """A helper is optimised inside each kernel that uses it, so once more would be wasted."""
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
 
 
 class _HelperCompiler(Compiler):
@@ -30,16 +40,18 @@ class _HelperCompiler(Compiler):
         super().__init__(typing, target, _HelperLibrary(target.codegen(), "helper"), *rest)
 
 
+_HELPER = {"forceinline": True, "pipeline_class": _HelperCompiler, **_OPTIONS}
+
+
 @functools.cache
 def inlined(function: Function) -> Function:
     """Let kernels call this plain function, at no cost. Python can still call it."""
-    return register_jitable(forceinline=True, pipeline_class=_HelperCompiler, **_OPTIONS)(function)
+    return register_jitable(**_HELPER)(function)
 
 
 def reordered(function: Function) -> Function:
     """Like `inlined`, but sums may be reordered so that they vectorise."""
-    fastmath = {"reassoc", "nsz"}
-    return register_jitable(forceinline=True, fastmath=fastmath, **_OPTIONS)(function)
+    return register_jitable(fastmath={"reassoc", "nsz"}, **_HELPER)(function)
 
 
 def kernel(function: Function) -> Function:

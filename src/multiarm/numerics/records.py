@@ -79,6 +79,8 @@ class Block(ctypes.Structure):
 def aligned(shape: int | tuple[int, ...], kind: type = float) -> np.ndarray:
     """Zeros that start on a cache line. NumPy's own make every other vector load straddle two."""
     size = math.prod(shape) if isinstance(shape, tuple) else shape
+    if size < 16:
+        return np.zeros(shape, kind)
     room: np.ndarray = np.zeros(size + 16, kind)
     return room[-_address(room) % 64 // room.itemsize :][:size].reshape(shape)
 

@@ -5,7 +5,7 @@ import math
 from numpy import float64, int32, int64
 
 from multiarm.numerics.compiler import inlined
-from multiarm.numerics.vector import _same_bits, exp_negative
+from multiarm.numerics.vector import same_bits, exp_negative
 
 _EDGE = 1e-12  # rates stay this far from 0 and 1
 
@@ -13,9 +13,9 @@ _EDGE = 1e-12  # rates stay this far from 0 and 1
 @inlined
 def log64(x: float) -> float:
     """The logarithm of a positive, normal float, to about ten digits even next to 1."""
-    bits = _same_bits(x, int64)
+    bits = same_bits(x, int64)
     exponent = int32(int32(bits >> 32) - 0x3FE6A09E) >> 20  # leaves a mantissa between √½ and √2
-    mantissa = _same_bits(bits - (int64(exponent) << 52), float64)
+    mantissa = same_bits(bits - (int64(exponent) << 52), float64)
     z = (mantissa - 1) / (mantissa + 1)
     w = z * z
     series = 2 + w * (2 / 3 + w * (2 / 5 + w * (2 / 7 + w * (2 / 9 + w * 0.1862))))

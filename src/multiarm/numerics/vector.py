@@ -16,7 +16,7 @@ TIE = 1e-14  # scores this close, relative to their size, differ only by roundin
 
 
 @intrinsic
-def _same_bits(typing: Any, value: Any, kind: Any) -> Any:
+def same_bits(typing: Any, value: Any, kind: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.bitcast(arguments[0], context.get_value_type(signature.return_type))
 
@@ -48,9 +48,9 @@ def polynomial(typing: Any, x: Any, coefficients: Any) -> Any:
 @inlined
 def log32(x: Any) -> Any:
     """The logarithm of a positive, normal float32, to about seven digits."""
-    bits = _same_bits(float32(x), int32)
+    bits = same_bits(float32(x), int32)
     exponent = int32(bits - 0x3F3504F3) >> 23  # leaves a mantissa between √½ and √2
-    mantissa = _same_bits(int32(bits - (exponent << 23)), float32)
+    mantissa = same_bits(int32(bits - (exponent << 23)), float32)
     z = (mantissa - float32(1)) / (mantissa + float32(1))
     series = polynomial(z * z, (2.0, 2 / 3, 2 / 5, 0.296))
     return float32(int32(exponent)) * float32(math.log(2)) + z * series
@@ -63,7 +63,7 @@ def exp_negative(x: float) -> float:
     exponent = np.floor(y * float32(1 / math.log(2)) + float32(0.5))
     r = y - exponent * float32(0.693359375) + exponent * float32(0.693359375 - math.log(2))
     series = polynomial(r, (1.0, 1.0, 1 / 2, 1 / 6, 1 / 24, 1 / 120, 1 / 720))
-    scale = _same_bits(int32((int32(exponent) + 127) << 23), float32)
+    scale = same_bits(int32((int32(exponent) + 127) << 23), float32)
     return float64(series * scale) if x > -80 else 0.0
 
 

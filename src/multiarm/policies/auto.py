@@ -1,7 +1,7 @@
 import math
 from dataclasses import dataclass
 
-from multiarm.checks import whole
+from multiarm.checks import checked_horizon
 from multiarm.engine.policy import Policy
 from multiarm.numerics.compiler import inlined
 from multiarm.numerics.records import Record
@@ -71,8 +71,7 @@ class Auto(Policy):
     }
 
     def __post_init__(self) -> None:
-        if self.horizon is not None:
-            self.store(horizon=whole("horizon", self.horizon, 1, 10**15))
+        self.store(horizon=checked_horizon(self.horizon))
 
     def score(self, run: Record, arm: Record, step: float) -> float:
         new = 1.0 if arm.count == 0 else 0.0  # a branch here would stop vectorisation

@@ -25,6 +25,7 @@ styled = matplotlib.rc_context(
         "axes.titlelocation": "left",
         "axes.titleweight": "bold",
         "axes.titlesize": 11,
+        "axes.titley": 1.0,  # finding room for a title is slow
         "axes.grid": True,
         "axes.axisbelow": True,
         "grid.color": "#e8e8e8",

@@ -25,7 +25,7 @@ from multiarm.numerics.ridge import (
     start_coefficients,
     tally,
 )
-from multiarm.numerics.vector import _same_bits
+from multiarm.numerics.vector import same_bits
 from multiarm.policies.blend.columns import SCALE
 from multiarm.policies.blend.memory import (
     CASES,
@@ -125,7 +125,7 @@ def _question(policy: Record, run: Record, arms: Record) -> float:
     mark = int(run.seen) * 2**20 + len(arms)
     for feature in range(policy.features + 1):
         mark = (mark ^ (mark >> 29)) * 0x2545F4914F6CDD1D
-        mark += _same_bits(policy.context[feature], int64) if feature < policy.features else 0
+        mark += same_bits(policy.context[feature], int64) if feature < policy.features else 0
     return float(mark >> 11)
 
 
