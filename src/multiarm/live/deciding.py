@@ -8,7 +8,7 @@ from multiarm.checks import Arm, InputError, show
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import checked_text, context_json
 from multiarm.live.ledger import Stored, made_ids
-from multiarm.logs.log import HELD
+from multiarm.logs import HELD
 
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner

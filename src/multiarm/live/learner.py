@@ -16,7 +16,7 @@ from multiarm.engine.policy import Policy
 from multiarm.live.errors import Conflict
 from multiarm.live.ledger import Ledger
 from multiarm.live.strata import STRETCH, Strata
-from multiarm.logs.log import HELD
+from multiarm.logs import HELD
 from multiarm.policies.catalogue import as_policy
 
 SNAPSHOT_EVERY = 1000  # decisions and lessons; more where the state is large

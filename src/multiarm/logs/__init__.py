@@ -1,1 +1,3 @@
 """Conclusions from recorded data."""
+
+HELD = "held"  # in an export, it starts the stratum of traffic that all got one arm

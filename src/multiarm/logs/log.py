@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from multiarm.checks import Arm, InputError, reward_bounds, show
+from multiarm.logs import HELD
 from multiarm.numerics.evidence import LEAST_PROBABILITY
 from multiarm.numerics.sequences import Floats
 from multiarm.tables import Table, TableSource, unescape_cell
@@ -17,7 +18,6 @@ WHY_LEFT_OUT = {
     "pending": "still pending, rewarded or not: counting them would favour quick rewards",
     "missing": "with no reward on record",
 }
-HELD = "held"  # starts the stratum of traffic that all got one arm
 _WHY = {**WHY_LEFT_OUT, HELD: "made while everyone got one arm"}
 CHANCES = (math.ulp(0), 1)  # the limits of a logged probability
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -99,6 +99,8 @@ class Log:
             counts = ", ".join(f"count_if({why} = {i}) AS {s}" for i, s in enumerate(left_out, 1))
             found = table.query(f"SELECT {counts} FROM rows")
             left_out = {status: int(np.ma.filled(rows, 0)[0]) for status, rows in found.items()}
+            if not left_out.get(HELD):
+                left_out.pop(HELD, None)
             table = table.where(f"{why} = 0") if any(left_out.values()) else table
         wanted = [(self.reward, *self.limits), (self.probability, *CHANCES)]
         (labels, arm), (reward, *logged) = table.read(
