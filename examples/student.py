@@ -2,6 +2,8 @@
 
 import math
 
+import matplotlib.pyplot as plt
+
 import multiarm as ma
 
 
@@ -23,10 +25,19 @@ figure("2.4", testbed, [ma.UCB1(c=2), ma.EpsilonGreedy(0.1)], "reward")
 gradients = [ma.Gradient(size, baseline) for size in (0.1, 0.4) for baseline in (True, False)]
 figure("2.5", ma.testbed(offset=4), gradients, "optimal")
 
-# Figure 2.6 has one such curve for each policy.
-ma.sweep(testbed, ma.UCB1, "c", [2**k for k in range(-4, 3)]).plot("sweep").savefig(
-    "figure-2.6.png"
-)
+studies = {  # a policy, a parameter, and the powers of 2 to try for it
+    "ε-greedy (ε)": (ma.EpsilonGreedy, "epsilon", range(-7, -1)),
+    "gradient (α)": (ma.Gradient, "step_size", range(-5, 3)),
+    "UCB (c)": (ma.UCB1, "c", range(-4, 3)),
+    "optimistic greedy (Q₀)": (ma.EpsilonGreedy(0, step_size=0.1), "initial", range(-2, 3)),
+}
+for label, (policy, parameter, powers) in studies.items():
+    sweep = ma.sweep(testbed, policy, parameter, [2**power for power in powers], runs=2000)
+    rewards = [outcome.curves.reward.mean() for outcome in sweep.values()]
+    plt.semilogx(sweep.tried, rewards, "o-", base=2, label=label)
+plt.ylabel("mean reward over 1,000 steps")
+plt.legend()
+plt.savefig("figure-2.6.png")
 
 
 @ma.index_policy

@@ -60,3 +60,68 @@ def test_following_the_leader_changes_no_run(policy, problem):
     searching = type("Searching", (type(steady),), {})(**steady.parameters())
     result = ma.simulate(problem, {"steady": steady, "searching": searching}, 3000, 200)
     assert (result["steady"].pulls == result["searching"].pulls).all()
+
+
+@dataclass(frozen=True)
+class Last(ma.Policy):
+    """Every reward is credited to the arm at `place`. It reports a move only when there is one."""
+
+    place: float = -1
+    steady = True
+
+    def learn(self, run, arms, arm, reward):
+        if reward:
+            arms[int(self.place)].mean += reward
+            return True
+
+
+def test_a_users_hook_indexes_arms_as_a_list():
+    bandit = ma.Bandit(3, Last())
+    bandit.update_many([0, 1, 1], [2, 0, 3])
+    assert (str(bandit.policy), bandit.values) == ("Last", {0: 0, 1: 0, 2: 5})
+    outcome = ma.simulate(ma.Bernoulli([0.5] * 3), Last(), 50, 16)["Last"]
+    assert (outcome.values[:, 2] == outcome.total_reward).all()
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_an_error_in_learn_is_never_ignored():
+    with pytest.raises(ma.InputError, match="raised an error"):
+        ma.Bandit(3, Last(3)).update(0, 1)
+    for options in ({"steps": 1}, {"steps": 9}, {"steps": 9, "delay": 1}):
+        with pytest.raises(ma.InputError, match="raised an error"):
+            ma.simulate(ma.Bernoulli([1, 1, 1]), Last(-4), runs=1, **options)
+
+
+def test_mistakes_in_a_subclass_are_named():
+    @dataclass(frozen=True)
+    class Clashing(ma.Policy):
+        memory: int = 50
+
+    class Misspelled(ma.Policy):
+        def score(self, run, arm, step):
+            return arm.men
+
+    class Boastful(ma.Policy):
+        steady = True
+
+        def score(self, run, arm, step):
+            return arm.mean + step / (arm.tries + 1)
+
+    with pytest.raises(ma.InputError, match=r"Clashing.*'memory'.*Rename"):
+        ma.Bandit(2, Clashing())
+    with pytest.raises(ma.InputError, match=r"Misspelled.*compiled \(Unknown attribute 'men'"):
+        ma.Bandit(2, Misspelled())
+    with pytest.raises(ma.InputError, match=r"Boastful.*NaN"):
+        ma.simulate(ma.Bernoulli([0.3, 0.5]), Boastful(), 10, 1)
+
+
+def test_settings_that_come_and_go_are_read_by_name():
+    @dataclass(frozen=True)
+    class Labelled(ma.Policy):
+        label: str | None
+        bonus: float
+
+        def score(self, run, arm, step):
+            return self.bonus
+
+    assert [ma.Bandit(1, Labelled(each, 3)).scores()[0] for each in (None, "x")] == [3, 3]

@@ -119,3 +119,8 @@ def test_the_command(tmp_path, cli):
     cli("evaluate", path, "--probability", "uniform", "--report", tmp_path / "value.html")
     assert "unreliable" in (tmp_path / "value.html").read_text()
     assert cli("evaluate", path, "--target", "0.2,0.8").code == 2
+
+
+def test_an_arms_name_is_a_target():
+    log = {"arm": ["a", "b"] * 2, "reward": [0, 1, 1, 1], "probability": [0.5] * 4}
+    assert [ma.evaluate(log, arm)["ips"].value for arm in "ab"] == [0.5, 1]

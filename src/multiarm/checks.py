@@ -171,5 +171,6 @@ def extra(module: str, name: str) -> ModuleType:
     except ModuleNotFoundError as error:
         raise InputError(
             f"This needs the '{name}' extra ({error.name} is missing). "
-            f"In your clone of multiarm, run: pip install '.[{name}]'"
+            f"In a clone of multiarm, run: pip install '.[{name}]'. From a wheel or a git address: "
+            f"pip install 'multiarm[{name}] @ ADDRESS'"
         ) from error

@@ -73,8 +73,8 @@ def evaluate(
     target: Annotated[
         str,
         typer.Option(
-            help="Shares such as a=0.2,b=0.8; 'uniform'; a column with the target's chance of "
-            "each row's arm; or a saved bandit's .json file."
+            help="Shares such as a=0.2,b=0.8; an arm; 'uniform'; a column with the target's "
+            "chance of each row's arm; or a saved bandit's .json file."
         ),
     ] = "uniform",
     feature: Feature = None,

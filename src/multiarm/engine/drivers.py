@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from multiarm.checks import InputError
 from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, SCORE, TRY, Frame
 from multiarm.numerics.compiler import entry_point, inlined, kernel, quick_kernel
 from multiarm.numerics.records import Layout, Record, block_at, call, view
@@ -19,9 +20,15 @@ def _arms(frame: Record) -> Record:
 
 
 @inlined
+def _order(frame: Record, address: int, order: int) -> None:
+    if not call(frame.kernel, address, order):
+        raise InputError("The policy raised an error while it learned. Correct its hooks.")
+
+
+@inlined
 def _count_try(frame: Record, address: int, index: int) -> None:
     frame.chosen[0] = index
-    call(frame.kernel, address, TRY)
+    _order(frame, address, TRY)
 
 
 @inlined
@@ -71,7 +78,7 @@ def learn_one(address: int, index: int, reward: float) -> None:
         _count_try(frame, address, index)
     arm.stale = max(arm.stale - 1, 0.0)
     frame.chosen[0], frame.rewards[0] = index, reward
-    call(frame.kernel, address, LEARN)
+    _order(frame, address, LEARN)
 
 
 @functools.cache
@@ -109,9 +116,8 @@ def note_choice(address: int, index: int) -> None:
 def score(address: int) -> bool:
     frame = block_at(FRAME, address)
     _close_others(frame, 1.0)
-    call(frame.kernel, address, SCORE)
+    broken = 1 - call(frame.kernel, address, SCORE)
     _close_others(frame, 0.0)
-    broken = 0
     for index in range(frame.arms):
         broken += math.isnan(frame.scores[index])
     return not broken

@@ -1,10 +1,13 @@
 """A policy's kernel: its hooks, compiled inside the loops over arms and lanes."""
 
+import math
 import threading
 from typing import Any
 
 from numba import types
+from numba.core.errors import NumbaError
 
+from multiarm.checks import InputError, show
 from multiarm.engine.frame import (
     ARM_FIELDS,
     LEARN,
@@ -20,7 +23,7 @@ from multiarm.engine.frame import (
 from multiarm.engine.leaders import EVERY_LANE, doubted_lanes
 from multiarm.engine.picking import picker
 from multiarm.engine.policy import Policy, Shape
-from multiarm.numerics.compiler import callback, inlined
+from multiarm.numerics.compiler import callback, cause, inlined, is_ours
 from multiarm.numerics.records import Layout, Pointer, block_at, call, local_floats, view
 
 # `_compiled` fills these in for each policy.
@@ -46,7 +49,8 @@ def _carry_out(address: int, orders: int) -> int:
             arm.count += 1
             if PROMPT:
                 tried(policy, arm)
-            if learn(policy, view(RUN, run_state, lane, LANES, 1), arms, arm, rewards[lane]):
+            moved = learn(policy, view(RUN, run_state, lane, LANES, 1), arms, arm, rewards[lane])
+            if STEADY and moved is not None and moved:
                 stand = False
             if BY_MEAN:
                 latest[lane] = arm.mean
@@ -66,7 +70,8 @@ def _carry_out(address: int, orders: int) -> int:
         elif not BY_MEAN:
             for lane in lanes:
                 arm = view(ARM, arm_state, lane, stride, count)[chosen[lane]]
-                rated = score(policy, view(RUN, run_state, lane, LANES, 1), arm, step)
+                # A step of NaN shows up a score that is not steady after all.
+                rated = score(policy, view(RUN, run_state, lane, LANES, 1), arm, math.nan)
                 keep(rated, latest, latest_spreads, lane)
             for lane in range(LANES):
                 scores[chosen[lane] * LANES + lane] = latest[lane]
@@ -110,15 +115,29 @@ def kernel_addresses(policy: Policy, lanes: int, prompt: bool) -> dict[str, int]
 
     A `prompt` kernel learns each reward before it chooses again, so no choice is ever waiting.
     """
-    key, settings = (type(policy), lanes, prompt), policy.settings()
+    key = type(policy), lanes, prompt, tuple(policy.settings())
     with _compiling:
         if key not in _kernels:
-            _kernels[key] = _compiled(*key, list(settings))
+            try:
+                _kernels[key] = _compiled(*key)
+            except NumbaError as error:
+                raise InputError(
+                    f"The policy '{policy.name}' cannot be compiled ({cause(error)}). Make it a "
+                    "dataclass, and use only what help(ma.Policy) says that hooks can see."
+                ) from error
     return {"kernel": _kernels[key][0].address, "picker": _kernels[key][1].address}
 
 
-def _compiled(kind: type[Policy], lanes: int, prompt: bool, settings: list[str]) -> tuple[Any, Any]:
-    steady = prompt and vars(kind).get("steady", False)
+def _compiled(
+    kind: type[Policy], lanes: int, prompt: bool, settings: tuple[str, ...]
+) -> tuple[Any, Any]:
+    taken = set(settings) & set(Given.__annotations__) | set(kind.arm_state) & set(ARM_FIELDS)
+    if taken := taken | {*settings, *kind.arm_state, *kind.run_state} & {"index", "lanes"}:
+        raise InputError(
+            f"The policy '{kind.name}' has a field {show(min(taken))}, but the engine uses that "
+            "name. Rename it."
+        )
+    steady = prompt and vars(kind).get("steady", False) and kind.prepare is Policy.prepare
     follows, belief = steady and kind.shape == Shape.INDEX, kind.shape in (Shape.BETA, Shape.NORMAL)
     given = {**Given.layout().fields, **dict.fromkeys(settings, types.float64)}
     same = {"tries": "count"} if prompt else {}
@@ -128,7 +147,7 @@ def _compiled(kind: type[Policy], lanes: int, prompt: bool, settings: list[str])
         FRAME=Frame.layout(lanes),
         SETTINGS=Layout(given, fixed=True),
         RUN=Layout(list(kind.run_state), lanes),
-        ARM=Layout([*ARM_FIELDS, *kind.arm_state], lanes, same=same),
+        ARM=Layout([*ARM_FIELDS, *kind.arm_state], lanes, same=same, checked=not is_ours(kind)),
         LANES=lanes,
         PROMPT=prompt,
         STEADY=steady,

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from multiarm.checks import unknown
+from multiarm.numerics.compiler import is_ours
 from multiarm.numerics.records import Record
 
 Shapes = list[tuple[int, ...]]
@@ -36,6 +37,11 @@ class Policy:
     - `arms[i]` is an arm and `len(arms)` is their number;
     - `run` has the fields of `run_state`;
     - `step` is t, the number of the step being decided, from 1.
+
+    A subclass is a frozen dataclass. Its `shape`, an `ma.Shape`, says what a score is.
+
+    `steady = True` is a promise that makes simulation quicker: a score ignores `step`, and `learn`
+    changes that arm's score alone, or else returns True. A subclass must make it anew.
     """
 
     name: ClassVar[str]  # as on the command line
@@ -43,11 +49,13 @@ class Policy:
     shape: ClassVar[Shape] = Shape.INDEX
     contextual: ClassVar[bool] = False  # then hooks read `self.features` floats at `self.context`
     marks_missing: ClassVar[bool] = False  # as `features.Encoder` does, for contexts that are dicts
-    # A promise that makes simulation quicker: a score ignores `step` and `prepare`, and `learn`
-    # changes that arm's score alone, or else returns True. A subclass must make it anew.
     steady: ClassVar[bool] = False
     arm_state: ClassVar[Mapping[str, float]] = {}  # further fields, with their first values
     run_state: ClassVar[Mapping[str, float]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if not hasattr(cls, "name") and not is_ours(cls):
+            cls.name, cls.use = cls.__name__, "A rule of your own."
 
     def __new__(cls, *given: Any, **named: Any) -> Self:
         fields = [field.name for field in dataclasses.fields(cls)]
@@ -68,7 +76,7 @@ class Policy:
         return 0.0
 
     def tried(self, arm: Record) -> None:
-        """Refresh what depends on `arm.tries`, which has just changed."""
+        """Refresh what depends on `arm.tries`, which has just changed. Read nothing else."""
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> Any:
         """Take in a reward, which `arm.count` already includes. See `steady` for what to return."""

@@ -160,9 +160,10 @@ def evaluate(
 def _target(target: Any, rows: Rows, contexts: Any) -> tuple[Floats, Floats | None]:
     """The target's chance of each row's own arm, and its shares by [arm] or [row, arm] if known."""
     if isinstance(target, str):
-        if target != "uniform" or target in rows.table:
+        if target in rows.table or target not in ("uniform", *rows.names):
             return rows.table.numbers(target, 0, 1), None
-        target = dict.fromkeys(rows.names, 1 / len(rows.names))
+        favoured = rows.names if target == "uniform" else [target]
+        target = dict.fromkeys(favoured, 1 / len(favoured))
     elif contexts is not None:
         chances = np.array([[*target.probabilities(context).values()] for context in contexts])
         target = dict(zip(target.arms, chances.T, strict=True))

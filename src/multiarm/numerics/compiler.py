@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.types import Type
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -78,14 +79,26 @@ def callback(template: Callable[[int, int], int], owner: type, **names: object) 
     return _compiled(decorator, template, [owner], names, error_model="numpy", forceinline=True)
 
 
+def is_ours(code: Any) -> bool:
+    return bool(code.__module__.startswith("multiarm."))
+
+
+def cause(error: Exception) -> str:
+    """The line of Numba's long message that says what is wrong."""
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error)).rpartition("(step: ")[2]
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    line = lines[len(lines) > 1 and "(step: " in str(error)]
+    return re.sub(r"Record_\w+", "record", line)[:300]
+
+
 def _compiled(
     decorator: Any, function: Any, owners: list[type], names: dict[str, object], **options: object
 ) -> Any:
     modules = [each.__module__ for each in (function, *owners)]
     # Users' code may read globals that change unseen, so it is never cached.
-    ours = all(module.startswith("multiarm.") for module in modules)
+    ours = all(map(is_ours, (function, *owners)))
     sources = _sources(modules) if ours else b""
-    variant = [owners, [value for value in names.values() if isinstance(value, int)]]
+    variant = [owners, [value for value in names.values() if isinstance(value, int | Type)]]
     digest = hashlib.sha256(sources + repr(variant).encode()).hexdigest()[:16]
     scope = {**function.__globals__, **names} if names else function.__globals__
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)

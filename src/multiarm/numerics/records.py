@@ -39,6 +39,7 @@ class Layout(types.Type):
     Besides its fields a record has `index`, its item's number, and the constant `lanes`.
     The fields of a `fixed` record do not change while a kernel runs, so reads leave loops.
     `same` maps a field to another that is known to equal it, and is used in its place.
+    The items of a `checked` record are indexed as a list's are, for code that is not ours.
     """
 
     def __init__(
@@ -47,13 +48,14 @@ class Layout(types.Type):
         lanes: int = 1,
         *,
         fixed: bool = False,
+        checked: bool = False,
         same: Mapping[str, str] = {},
     ) -> None:
         typed = fields if isinstance(fields, Mapping) else dict.fromkeys(fields, types.float64)
-        self.fields, self.lanes, self.fixed = dict(typed), lanes, fixed
+        self.fields, self.lanes, self.fixed, self.checked = dict(typed), lanes, fixed, checked
         self.rows = {name: list(typed).index(same.get(name, name)) for name in typed}
         described = "_".join(f"{name}{self.rows[name]}{str(typed[name])[0]}" for name in typed)
-        super().__init__(f"Record_{described}_{lanes}_{fixed}")
+        super().__init__(f"Record_{described}_{lanes}_{fixed}_{checked}")
 
 
 class Block(ctypes.Structure):
@@ -149,6 +151,12 @@ def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     layout, kind = signature.args
     record = context.make_helper(builder, layout, arguments[0])
     record.index = context.cast(builder, arguments[1], kind, types.int64)
+    if layout.checked:
+        from_end = builder.icmp_signed("<", record.index, cgutils.intp_t(0))
+        index = builder.select(from_end, builder.add(record.index, record.size), record.index)
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, record.size)):
+            context.call_conv.return_user_exc(builder, IndexError, ("There is no such arm.",))
+        record.index = index
     offset = builder.mul(record.index, cgutils.intp_t(layout.lanes))
     record.start = builder.gep(record.start, [offset], inbounds=True)
     return record._getvalue()

@@ -4,7 +4,6 @@ import functools
 import inspect
 import math
 import pickle
-import re
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from numba import types
 
 from multiarm.checks import InputError, show
 from multiarm.engine.policy import Policy
+from multiarm.numerics.compiler import cause
 from multiarm.numerics.records import Record
 from multiarm.numerics.roots import pipeline_with_roots
 from multiarm.numerics.vector import inverse_root
@@ -124,10 +124,8 @@ def _compiled_copy(policy: IndexRule) -> bytes:
         policy.rule.compile(policy.signature)
         pickled: bytes = cloudpickle.dumps(policy.rule.py_func)
     except Exception as error:  # Numba raises many kinds
-        lines = re.sub(r"\x1b\[[\d;]*m", "", str(error)).splitlines()
-        cause = next((line for line in lines if line.strip() and "pipeline" not in line), "")
         raise InputError(
-            f"The rule '{policy.name}' cannot be compiled ({cause.strip()[:300]}). Use numbers, "
+            f"The rule '{policy.name}' cannot be compiled ({cause(error)}). Use numbers, "
             "arithmetic, if, math and NumPy, and decorate any helper with @numba.njit."
         ) from error
     returned = policy.rule.overloads[policy.signature].signature.return_type

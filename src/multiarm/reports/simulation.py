@@ -13,7 +13,7 @@ from multiarm.checks import unknown
 from multiarm.reports.pages import COLOURS, Picture, short, styled
 from multiarm.simulation.results import Comparison, errors_to_edge, interval
 
-MOST_POINTS, MOST_ARMS, MOST_POLICIES = 250, 10, 24
+MOST_POINTS, OPENING, MOST_ARMS, MOST_POLICIES = 250, 50, 10, 24
 
 
 def _shown(result: Comparison) -> list[tuple[str, Any, dict[str, Any]]]:
@@ -26,7 +26,9 @@ def _shown(result: Comparison) -> list[tuple[str, Any, dict[str, Any]]]:
 
 def _curve(quantity: str, title: str, axes: Axes, result: Comparison) -> None:
     step, reach = result.plan.points, errors_to_edge(result.plan.runs)
-    starts = np.unique(np.linspace(0, len(step), MOST_POINTS, endpoint=False).astype(int))
+    # Points are averaged, except the first ones, where a policy's opening moves show.
+    starts = np.linspace(0, len(step), MOST_POINTS, endpoint=False).astype(int)
+    starts = np.union1d(starts, np.arange(min(len(step), OPENING + 1)))
     sizes = np.diff(starts, append=len(step))
     for _, outcome, style in _shown(result):
         series = (

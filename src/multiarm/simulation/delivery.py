@@ -18,16 +18,15 @@ def delivery() -> Any:
 
 
 def _carry_out(address: int, lanes: int) -> int:
+    """Returns 0 where the policy raised an error."""
     job = block_at(JOB, address)
-    if not job.prompt:
-        _deliver(job, block_at(FRAME, job.frame))
     if job.looks:
         _enter_in_ledger(job, lanes)
-    return 1
+    return 1 if job.prompt else _deliver(job, block_at(FRAME, job.frame))
 
 
 @inlined
-def _deliver(job: Record, frame: Record) -> None:
+def _deliver(job: Record, frame: Record) -> int:
     """Queue this step's rewards, and hand over the batch that is now due."""
     lanes, done, slots = job.width, job.step + 1, job.batch + job.delay
     slot, chosen, paid = job.step % slots * lanes, job.chosen, job.paid
@@ -39,7 +38,9 @@ def _deliver(job: Record, frame: Record) -> None:
             frame.rewarded = shifted(arms, step % slots * lanes)
             frame.rewards = shifted(rewards, step % slots * lanes)
             block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * job.features)
-            call(frame.kernel, job.frame, LEARN)
+            if not call(frame.kernel, job.frame, LEARN):
+                return 0
+    return 1
 
 
 @inlined

@@ -86,7 +86,7 @@ def _finish(job: Record, frame: Record, lanes: int) -> None:
 
 @kernel
 def play(address: int) -> bool:
-    """Play a job's runs, one lane-wide group after another. False where a score was NaN."""
+    """Play a job's runs, one lane-wide group after another. False where the policy failed."""
     job = block_at(JOB, address)
     frame = block_at(FRAME, job.frame)
     policy, world, features = frame.kernel, job.world, job.features
@@ -107,8 +107,8 @@ def play(address: int) -> bool:
             if not call(policy, job.frame, orders):
                 return False
             call(world, address, PAY)
-            if job.delivery:
-                call(job.delivery, address, lanes)
+            if job.delivery and not call(job.delivery, address, lanes):
+                return False
             orders |= LEARN if job.prompt else 0
             if step + 1 == job.points[point]:
                 _add_point(job, point, lanes, step + 1 - last_point)
@@ -118,7 +118,7 @@ def play(address: int) -> bool:
             job.signals[1] += lanes
             if job.signals[0]:
                 return True
-        if job.prompt:
-            call(policy, job.frame, LEARN)
+        if job.prompt and not call(policy, job.frame, LEARN):
+            return False
         _finish(job, frame, lanes)
     return True
