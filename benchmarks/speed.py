@@ -114,7 +114,7 @@ def start_up():
     with tempfile.TemporaryDirectory() as folder:
         demo = python(
             f"import os, sys; os.chdir({folder!r}); os.environ['NUMBA_CACHE_DIR'] = {folder!r}\n"
-            "from multiarm.cli.app import app; app(['demo'])"
+            "from multiarm.cli.app import main; sys.argv[1:] = ['demo']; main()"
         )
         (first,), (later, numba) = seconds(demo, tries=1), seconds(demo, python("import numba"))
     return (
