@@ -47,6 +47,8 @@ PEERS = {
         rust.DiscountedBernoulliThompsonSamplingPolicy(n_arms=10, discount_factor=0.999)
     ],
     "top-two": [],
+    "auto": [],
+    "thompson": [],
     "ucb1": [],
     own_ucb1: [],
 }
