@@ -38,7 +38,17 @@ def applied(function, values):
 
 @pytest.mark.parametrize(
     ("a", "b"),
-    [(1, 1), (1, 40), (2.5, 1.01), (0.5, 0.5), (0.1, 7), (30, 900), (1e8, 3e8), (1e12, 1)],
+    [
+        (1, 1),
+        (1, 40),
+        (2.5, 1.01),
+        (0.5, 0.5),
+        (0.1, 7),
+        (30, 900),
+        (1e8, 3e8),
+        (1e7, 2),
+        (1e12, 1),
+    ],
 )
 def test_beta_draws(a, b):
     draws, odds = Draws(), np.zeros(DRAWS)

@@ -281,6 +281,11 @@ def test_the_expected_names_mark_the_header(save, content):
     assert read(table) == {"arm": ["a", "b"], "reward": [1, 0]}
 
 
+def test_a_code_page_that_alone_fits_is_read(save):
+    path = save(("arm,reward\n" + "Красная кнопка,1\ncontrol,0\n" * 20).encode("cp1251"))
+    assert Table(path).texts("arm")[0] == "Красная кнопка"
+
+
 def test_a_workbook_too_large_for_memory_is_refused(save, monkeypatch):
     book, stream = openpyxl.Workbook(), io.BytesIO()
     book.active["XFD100000"] = "far away"

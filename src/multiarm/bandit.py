@@ -2,7 +2,6 @@
 
 import itertools
 import numbers
-import re
 import secrets
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Set
@@ -19,6 +18,7 @@ from multiarm.checks import (
     arm_names,
     as_list,
     check_new_arm,
+    integer_named,
     is_many,
     show,
     unknown,
@@ -263,9 +263,7 @@ class Bandit:
 
     def _by_text(self, arm: Any) -> int | None:
         text = str.__str__(arm) if isinstance(arm, str) else str(int(arm))
-        if text not in self._indices and _INTEGER.fullmatch(text):
-            return self._indices.get(int(text))
-        return self._indices.get(text)
+        return self._indices.get(text if text in self._indices else integer_named(text))
 
     def _find(self, arm: Arm) -> int:
         try:
@@ -302,5 +300,4 @@ class Bandit:
                 self._state.frame.among = 0
 
 
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,999}")
 _PLAIN = frozenset({float, int, bool, np.float64, np.int64, np.bool_})

@@ -5,6 +5,7 @@ import importlib
 import math
 import numbers
 import os
+import re
 import reprlib
 from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
@@ -147,6 +148,11 @@ def check_new_arm(arm: Arm, known: bool, others: int) -> None:
         )
     if others >= MAX_ARMS:
         raise InputError(f"There are more than {MAX_ARMS:,} arms, the limit. Use fewer.")
+
+
+def integer_named(text: str) -> int | None:
+    """The integer arm that is the same arm as this text, if there is one."""
+    return int(text) if re.fullmatch(r"0|-?[1-9][0-9]{0,999}", text) else None
 
 
 def text_last(arm: Arm) -> tuple[bool, Arm]:

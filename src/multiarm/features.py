@@ -4,13 +4,13 @@ import numbers
 import zlib
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from multiarm.checks import MAX_REWARD, InputError, number, show
+from multiarm.checks import MAX_REWARD, InputError, is_many, number, show
 
 Context: TypeAlias = Any  # a sequence or array of numbers, or a dict of numbers and strings
 # A column is a key's number, (key, category), (key, bucket), or (key, None) for its absence.
@@ -83,7 +83,7 @@ def checked_rows(contexts: Any) -> np.ndarray | list[dict[str, float | str]]:
     """Many contexts: an array with a row for each, or a list of checked dicts."""
     if hasattr(contexts, "columns"):  # a data frame, whose rows are named
         contexts = records(_columns_of(contexts))
-    if isinstance(contexts, str | bytes | Mapping) or not isinstance(contexts, Iterable):
+    if isinstance(contexts, Mapping) or not is_many(contexts):
         raise InputError(f"{show(contexts)} is not a list of contexts. Give one for each row.")
     listed = contexts if isinstance(contexts, np.ndarray) else list(contexts)
     if hasattr(listed, "recordmask"):  # as an array it would show what is masked

@@ -131,8 +131,9 @@ def kernel_addresses(policy: Policy, lanes: int, prompt: bool) -> dict[str, int]
 def _compiled(
     kind: type[Policy], lanes: int, prompt: bool, settings: tuple[str, ...]
 ) -> tuple[Any, Any]:
-    taken = set(settings) & set(Given.__annotations__) | set(kind.arm_state) & set(ARM_FIELDS)
-    if taken := taken | {*settings, *kind.arm_state, *kind.run_state} & {"index", "lanes"}:
+    taken = {*settings, *kind.arm_state, *kind.run_state} & {"index", "lanes"}
+    taken |= (Given.__annotations__.keys() & settings) | (kind.arm_state.keys() & ARM_FIELDS)
+    if taken:
         raise InputError(
             f"The policy '{kind.name}' has a field {show(min(taken))}, but the engine uses that "
             "name. Rename it."

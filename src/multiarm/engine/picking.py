@@ -54,7 +54,7 @@ def picker(shape: Shape, lanes: int, follows: bool) -> Any:
         _carry_out,
         Frame,
         FRAME=Frame.layout(lanes),
-        SHAPE=shape,
+        SHAPE=shape,  # the disk cache tells builds apart by their numbers, not their functions
         NARROW=lanes == 1,
         FOLLOWS=follows,
         draw={Shape.BETA: _draw_betas, Shape.NORMAL: _draw_normals}.get(shape, _as_scored),

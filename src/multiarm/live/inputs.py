@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from multiarm.checks import Arm, InputError, arm_names, number, show, whole
+from multiarm.checks import Arm, InputError, arm_names, is_many, number, show, whole
 
 MAX_ARMS = 1000
 MAX_TEXT = 200  # characters of an arm, an id or a unit
@@ -62,7 +62,7 @@ def checked_reward(value: Any) -> float:
 
 
 def listed(kind: str, values: Any) -> list[Any]:
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+    if isinstance(values, Mapping) or not is_many(values):
         raise InputError(f"{show(values)} is not a list of {kind}. Write [{show(values)}].")
     found = values.tolist() if hasattr(values, "tolist") else list(values)
     whole(f"The number of {kind}", len(found), 0, MAX_BATCH)

@@ -98,9 +98,8 @@ class Log:
                 why, left_out[HELD] = f"(CASE WHEN {held} THEN 3 ELSE {why} END)", 0
             counts = ", ".join(f"count_if({why} = {i}) AS {s}" for i, s in enumerate(left_out, 1))
             found = table.query(f"SELECT {counts} FROM rows")
-            left_out = {status: int(np.ma.filled(rows, 0)[0]) for status, rows in found.items()}
-            if not left_out.get(HELD):
-                left_out.pop(HELD, None)
+            counted = {status: int(np.ma.filled(rows, 0)[0]) for status, rows in found.items()}
+            left_out = {status: rows for status, rows in counted.items() if rows or status != HELD}
             table = table.where(f"{why} = 0") if any(left_out.values()) else table
         wanted = [(self.reward, *self.limits), (self.probability, *CHANCES)]
         (labels, arm), (reward, *logged) = table.read(

@@ -3,12 +3,11 @@
 import math
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
-from multiarm.checks import Arm, number
+from multiarm.checks import Arm, integer_named, number
 from multiarm.text import TextTable
 
 if TYPE_CHECKING:
@@ -50,10 +49,8 @@ class ByName(dict[Arm, Value]):
     """A dict in which 1 and "1" are the same key, as they are in a table."""
 
     def _key(self, name: object) -> Arm:
-        with suppress(ValueError):
-            if str(whole := int(str(name))) == str(name) and super().__contains__(whole):
-                return whole
-        return str(name)
+        whole = integer_named(str(name))
+        return whole if whole is not None and super().__contains__(whole) else str(name)
 
     def __getitem__(self, name: Arm) -> Value:
         return super().__getitem__(self._key(name))

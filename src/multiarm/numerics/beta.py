@@ -40,8 +40,6 @@ def fill_odds(
     for i in range((count + 7) & -8):
         (s_a[i], small_a), (s_b[i], small_b) = _scale(a[i]), _scale(b[i])
         small |= small_a | small_b
-    for i in range((count + 7) & -8):  # on its own, since twice as many roots fit in a vector
-        s_a[i], s_b[i] = np.sqrt(s_a[i]), np.sqrt(s_b[i])
     for turn in range(100):
         size = (left + 7) & -8
         if turn != 1:
@@ -75,10 +73,10 @@ def fill_odds(
 
 @inlined
 def _scale(shape: float) -> tuple[Any, Any]:
-    """s², and whether the shape is under 1, and so was raised by 1."""
+    """s, and whether the shape is under 1, and so was raised by 1."""
     square = polynomial(float32(shape), (-3.0, 9.0))
     small = square < float32(6)
-    return either(small, square + float32(9), square), small
+    return np.sqrt(either(small, square + float32(9), square)), small
 
 
 @inlined

@@ -85,9 +85,8 @@ def is_ours(code: Any) -> bool:
 
 def cause(error: Exception) -> str:
     """The line of Numba's long message that says what is wrong."""
-    text = re.sub(r"\x1b\[[\d;]*m", "", str(error)).rpartition("(step: ")[2]
-    lines = [line.strip() for line in text.splitlines() if line.strip()]
-    line = lines[len(lines) > 1 and "(step: " in str(error)]
+    text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
+    line = re.split(r"\(step: .*", text)[-1].strip().partition("\n")[0].strip()
     return re.sub(r"Record_\w+", "record", line)[:300]
 
 

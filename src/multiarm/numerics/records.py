@@ -71,7 +71,7 @@ class Block(ctypes.Structure):
         """Point fields at contiguous arrays, and keep those alive."""
         self.__dict__.setdefault("arrays", {}).update(arrays)
         for name, array in arrays.items():
-            setattr(self, name, _address(array))
+            setattr(self, name, array.ctypes.data)
 
     @property
     def address(self) -> int:
@@ -84,11 +84,7 @@ def aligned(shape: int | tuple[int, ...], kind: type = float) -> np.ndarray:
     if size < 16:
         return np.zeros(shape, kind)
     room: np.ndarray = np.zeros(size + 16, kind)
-    return room[-_address(room) % 64 // room.itemsize :][:size].reshape(shape)
-
-
-def _address(array: np.ndarray) -> int:
-    return int(array.__array_interface__["data"][0])
+    return room[-room.ctypes.data % 64 // room.itemsize :][:size].reshape(shape)
 
 
 def shared(block: Any) -> Any:

@@ -64,6 +64,7 @@ def simulate(
         lanes = plan.lanes(policy, arms)
         if executor is None:  # compile here, where Ctrl-C reaches
             kernel_addresses(policy, lanes, plan.prompt(policy)), world_address(problem, lanes)
+            plan.delivery_address(policy)
         size = plan.task_size(lanes, arms)
         spans = [(first, min(size, plan.runs - first)) for first in range(0, plan.runs, size)]
         groups.append(

@@ -117,9 +117,9 @@ def _from_table(source: Any, labels: Any) -> tuple[Any, Any]:
     if isinstance(source, np.ndarray | list | tuple):
         raise InputError(f"labels is {show(labels)}, but it must list a label for each row.")
     table = Table(source)
-    names = [name for name in table.columns if name != "__index_level_0__"]
+    names = table.columns
     if isinstance(labels, str):
-        names.remove(table.find(labels))
+        names = [name for name in names if name != table.find(labels)]
         texts, codes = table.labels(labels)
         labels = np.array(texts, object)[codes]
     if not names:

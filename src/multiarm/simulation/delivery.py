@@ -26,6 +26,11 @@ def _carry_out(address: int, lanes: int) -> int:
 
 
 @inlined
+def show_context(job: Record, frame: Record, step: int) -> None:
+    block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * job.features)
+
+
+@inlined
 def _deliver(job: Record, frame: Record) -> int:
     """Queue this step's rewards, and hand over the batch that is now due."""
     lanes, done, slots = job.width, job.step + 1, job.batch + job.delay
@@ -37,7 +42,7 @@ def _deliver(job: Record, frame: Record) -> int:
         for step in range(max(done - slots, 0), done - job.delay):
             frame.rewarded = shifted(arms, step % slots * lanes)
             frame.rewards = shifted(rewards, step % slots * lanes)
-            block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * job.features)
+            show_context(job, frame, step)
             if not call(frame.kernel, job.frame, LEARN):
                 return 0
     return 1

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, Frame, Given
+from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, Frame
 from multiarm.numerics.compiler import inlined, kernel, reordered
 from multiarm.numerics.records import Layout, Record, block_at, call, shifted, view
+from multiarm.simulation.delivery import show_context
 from multiarm.simulation.job import CURVES, MOVE, PAY, Job
 
 FRAME, JOB, ARM = Frame.layout(), Job.layout(), Layout(ARM_FIELDS)
-GIVEN = Given.layout()
 
 
 @inlined
@@ -103,7 +103,7 @@ def play(address: int) -> bool:
             elif job.drift:
                 call(world, address, MOVE)
             if features:
-                block_at(GIVEN, frame.settings).context = shifted(job.contexts, step * features)
+                show_context(job, frame, step)
             if not call(policy, job.frame, orders):
                 return False
             call(world, address, PAY)

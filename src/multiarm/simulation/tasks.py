@@ -48,6 +48,10 @@ class Plan:
         """Whether one call can learn a reward and choose again. It has room for one context."""
         return self.batch + self.delay == 1 and not policy.contextual
 
+    def delivery_address(self, policy: Policy) -> int:
+        """0 where no reward is late and none is kept for a verdict."""
+        return int(delivery().address) if self.looks or not self.prompt(policy) else 0
+
     def lanes(self, policy: Policy, arms: int) -> int:
         """Runs go side by side where there are enough, and their state stays in the cache."""
         roomy = arms <= 128 and self.batch + self.delay <= 50_000 and not any(policy.memory_sizes())
@@ -99,8 +103,8 @@ class Task:
         """The job's arrays, once its runs are over."""
         plan, problem, arms, runs = self.plan, self.problem, len(self.problem.arms), self.runs
         lanes = plan.lanes(self.policy, arms)
-        policy = self.policy.within(*problem.bounds)
-        state = State(policy, arms, plan.seed, plan.floor, lanes, plan.prompt(policy))
+        policy, prompt = self.policy.within(*problem.bounds), plan.prompt(self.policy)
+        state = State(policy, arms, plan.seed, plan.floor, lanes, prompt)
         starts, changes, contexts = problem.means, np.array(problem.changes, int), np.empty(0)
         if isinstance(problem, ContextProblem):  # then every step is a change of the means
             contexts, means = problem.episode(plan.seed, self.first, plan.steps)
@@ -112,9 +116,8 @@ class Task:
         job.settings, job.seed, job.centre = settings.ctypes.data, plan.seed, self.centre
         job.arms, job.steps, job.runs, job.width = arms, plan.steps, runs, lanes
         job.batch, job.delay, job.drift = plan.batch, plan.delay, problem.drift
-        job.features, job.prompt = state.given.features, plan.prompt(self.policy)
-        if plan.looks or not job.prompt:
-            job.delivery = delivery().address
+        job.features, job.prompt = state.given.features, prompt
+        job.delivery = plan.delivery_address(policy)
         job.low, job.high = problem.bounds
         job.start_rows, job.data_stride = problem.means.shape[1], arms if problem.steps else 0
         job.arm_floats, job.run_floats = state.arm_state.size, state.run_state.size
