@@ -18,7 +18,7 @@ from multiarm.features import MAX_NUMBERS, PLAIN, Columns, Entries
 Name: TypeAlias = "str | tuple[Any, ...]"
 
 MAX_COLUMNS = 512  # that dicts can open; the last eighth is shared by whatever comes late
-MAX_CELLS = 2**26  # in a matrix of dicts, which shares columns sooner to stay within 512 MiB
+MAX_MATRIX_SIZE = 2**26  # in a matrix of dicts, which shares columns sooner to stay within 512 MiB
 CATEGORIES, BUCKETS = 64, 32  # a key's first categories get a column each; later ones share
 FOLDED, ARM_FOLDED = 256, 64  # columns for a long embedding, in a context and for an arm
 
@@ -175,7 +175,7 @@ def as_matrix(rows: list[Entries] | np.ndarray) -> np.ndarray:
     """Checked contexts as finite numbers. A missing one is its column's mean, and has a mark."""
     if isinstance(rows, np.ndarray):
         return rows
-    encoder, room = Encoder(), min(MAX_COLUMNS, max(MAX_CELLS // len(rows), 64))
+    encoder, room = Encoder(), min(MAX_COLUMNS, max(MAX_MATRIX_SIZE // len(rows), 64))
     columns, values, counts = array("q"), array("d"), array("q")
     for row in rows:
         encoded = encoder.encode(row, room, learn=True)[0]

@@ -441,7 +441,7 @@ def test_experiments_assign_independently_even_with_one_seed(local):
 
 
 def test_countless_sets_of_eligible_arms_share_a_stratum(local, monkeypatch):
-    monkeypatch.setattr("multiarm.live.strata.MAX_CELLS", 100)
+    monkeypatch.setattr("multiarm.live.strata.MAX_STRATUM_ARMS", 100)
     test = local.create("t", 20)
     test.decide_each(
         [decision_request(among=[0, arm]) for arm in range(1, 20)] + [decision_request()]

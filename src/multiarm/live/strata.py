@@ -15,7 +15,7 @@ from multiarm.live.settings import Settings
 
 STRETCH = 100  # an epoch starts at a multiple of this
 _ANY = 2**FAVOURITE_BITS - 1
-MAX_CELLS = 10_000  # strata times arms in one epoch, which bounds the work of a report
+MAX_STRATUM_ARMS = 10_000  # strata times arms in one epoch, which bounds the work of a report
 
 
 @functools.lru_cache(256)
@@ -55,7 +55,7 @@ class Strata:
         self._enter(coarse)
         # The same standings, and whether or not the policy favours a rival of the leader.
         middle = f"{coarse}-{favourites | _ANY if favourites & _ANY else favourites:x}"
-        fullness = len(self.used) * len(settings.arms) / MAX_CELLS
+        fullness = len(self.used) * len(settings.arms) / MAX_STRATUM_ARMS
         if fullness < 0.5:
             stratum = fine
         elif favourites >> FAVOURITE_BITS and (fullness < 1 or middle in self.used):

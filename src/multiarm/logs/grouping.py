@@ -20,7 +20,7 @@ from multiarm.logs.series import numbered, repeats_itself
 from multiarm.logs.strata import Strata, Stretches
 from multiarm.tables import Names, Table
 
-MAX_CELLS = 5_000_000  # periods times arms
+MAX_PERIOD_ARMS = 5_000_000  # periods times arms
 MOST_SEARCHED = 300_000  # rows that are searched for a pasted copy
 NO_VALUE = "(none)"  # the group of the rows whose context lacks the key
 
@@ -160,10 +160,10 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
         labels = (
             [names["label"][code] for code in found["label"][first]] if "label" in found else []
         )
-        if len(first) * len(arms) > MAX_CELLS:
+        if len(first) * len(arms) > MAX_PERIOD_ARMS:
             raise InputError(
                 f"There are {len(first):,} periods and {len(arms):,} arms, but their product may "
-                f"be at most {MAX_CELLS:,}. Use longer periods, such as days."
+                f"be at most {MAX_PERIOD_ARMS:,}. Use longer periods, such as days."
             )
     else:
         chosen = stretches.strata(weighted=bool(log.probability), dated=log.is_dated)

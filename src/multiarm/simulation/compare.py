@@ -29,7 +29,7 @@ from multiarm.simulation.results import FEWEST_RUNS, Simulation, Sweep
 from multiarm.simulation.tasks import Plan, Task, is_plain
 from multiarm.workers import checked_workers, play_all
 
-MAX_CELLS = 100_000_000  # policies × runs × arms: results keep three numbers for each
+MAX_RUN_ARMS = 100_000_000  # policies × runs × arms: results keep three numbers for each
 MAX_LEDGER = 100_000  # looks × arms
 USUAL_WORK = 200_000_000  # runs × steps × arms, which takes a few seconds
 USUAL_PLAIN_STEPS = 100_000  # runs × steps, where they are plain Python
@@ -172,11 +172,11 @@ def checked_plan(
     if any(is_plain(policy, problem) for policy in policies) and not problem.runs:
         usual_runs = min(usual_runs, max(USUAL_PLAIN_STEPS // steps, FEWEST_RUNS))
     usual_runs = 10 if problem.features else usual_runs
-    runs = problem.checked_runs(usual_runs if runs is None else runs, MAX_CELLS)
-    if len(policies) * runs * arms > MAX_CELLS:
+    runs = problem.checked_runs(usual_runs if runs is None else runs, MAX_RUN_ARMS)
+    if len(policies) * runs * arms > MAX_RUN_ARMS:
         raise InputError(
             f"{len(policies)} policies × {runs:,} runs × {arms:,} arms is past the limit of "
-            f"{MAX_CELLS:,}. Ask for fewer runs."
+            f"{MAX_RUN_ARMS:,}. Ask for fewer runs."
         )
     if problem.features:
         check_cells(problem, steps)

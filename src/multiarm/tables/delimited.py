@@ -13,7 +13,7 @@ from multiarm.checks import InputError, show
 from multiarm.tables.cells import PADDING, literal
 from multiarm.tables.files import HEAD_BYTES, UTF8, decoded, path_sql, recoded
 from multiarm.tables.header import TOP_ROWS, find_header, reach
-from multiarm.tables.memory import MAX_CELLS, Memory
+from multiarm.tables.memory import MAX_LOADED_CELLS, Memory
 from multiarm.tables.pieces import pieces
 from multiarm.tables.scans import POSITION, File
 from multiarm.tables.source import SAMPLE_ROWS, Options
@@ -103,14 +103,15 @@ class Delimited(File):
         return f"Row {next(islice(self._rows(), index, None))[0]:,} of {self.label}"
 
     def loaded(self, rows: int | None = None) -> Memory:
-        most = MAX_CELLS // self.header.width
+        most = MAX_LOADED_CELLS // self.header.width
         if rows is None and not self.is_small:
             return super().loaded()
         found = [row for _, row in islice(self._full_rows(), min(rows or most + 1, most + 1))]
         if len(found) > most and rows is None:
             raise InputError(
-                f"{self.label} has over {MAX_SCANNED_COLUMNS:,} columns and over {MAX_CELLS:,} "
-                "cells, the limit for so wide a text. Keep fewer columns, or save it as Parquet."
+                f"{self.label} has over {MAX_SCANNED_COLUMNS:,} columns and over "
+                f"{MAX_LOADED_CELLS:,} cells, the limit for so wide a text. Keep fewer columns, "
+                "or save it as Parquet."
             )
         return self._in_memory({place: [row[place] for row in found] for place in self.names})
 

@@ -23,7 +23,7 @@ from multiarm.tables.spelling import Style, first_reading, may_be_value
 from multiarm.tables.times import seconds, seconds_sql, time_formats
 from multiarm.tables.workspace import Workspace
 
-MAX_CELLS = 20_000_000  # of a file that is read into memory
+MAX_LOADED_CELLS = 20_000_000  # of a file that is read into memory
 _MARKERS = frozenset(MARKERS)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from multiarm.checks import InputError, show, unknown
 from multiarm.tables.cells import as_text
 from multiarm.tables.header import TOP_ROWS, find_header
-from multiarm.tables.memory import MAX_CELLS, Memory
+from multiarm.tables.memory import MAX_LOADED_CELLS, Memory
 from multiarm.tables.names import key
 from multiarm.tables.source import Options
 
@@ -57,10 +57,10 @@ def _read(sheet: Any, label: str, options: Options) -> Memory:
     import python_calamine as calamine
 
     height, width = (last + 1 for last in sheet.end or (0, 0))
-    if height * width > MAX_CELLS:
+    if height * width > MAX_LOADED_CELLS:
         raise InputError(
             f"{label} reaches row {height:,} and column {width:,}, over the limit of "
-            f"{MAX_CELLS:,} cells. {_REMEDY}"
+            f"{MAX_LOADED_CELLS:,} cells. {_REMEDY}"
         )
     # Error cells would come as empty ones, and a row of them be passed over.
     rows = [
