@@ -16,6 +16,7 @@ import multiarm as ma
 from benchmarks.faults import TOKEN
 from multiarm.server.app import create_app
 from multiarm.server.auth import MAX_BODY
+from tests.stores import served
 
 T = "/v1/experiments/t"
 
@@ -144,6 +145,19 @@ def test_every_route_checks_the_token(http, local, monkeypatch, tmp_path):
     stored = b"".join(file.read_bytes() for file in tmp_path.glob("local.db*"))
     assert b"website" in stored
     assert not any(token.encode() in stored for token in (client, replaced, TOKEN))
+
+
+@pytest.mark.parametrize(("token", "status"), [("short", 401), (TOKEN, 200)])
+def test_a_short_token_cannot_be_found_by_guessing(local, token, status, caplog):
+    def tried(token):
+        return http.get("/v1/experiments", headers=bearer(token)).status_code
+
+    website = local.tokens.create("website")
+    with served(local, token) as url, httpx.Client(base_url=url) as http:
+        assert {tried(f"guess{number % 99}") for number in range(120)} == {401}
+        assert (tried(token), tried("guess99"), tried(token)) == (200, 401, status)
+        assert tried(website) == 403
+    assert caplog.text.count("no longer works") == (status == 401)
 
 
 def test_the_application_can_be_mounted(local):

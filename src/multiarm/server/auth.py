@@ -1,5 +1,6 @@
 """What every request passes first: its token, then the limits on number and size."""
 
+import logging
 import re
 import time
 
@@ -17,9 +18,15 @@ MAX_BODY = 2 * 1024 * 1024
 MAX_ADMIN_BODY = 16 * MAX_BODY  # which may hold a catalogue
 TOKEN_SECONDS = 1.0  # how long a token that was made or revoked elsewhere goes unnoticed
 READ_SECONDS = 0.2  # after which a request makes do with the tokens that were last read
+SHORT_TOKEN = 16  # characters, below which one can be guessed
+MAX_GUESSES = 100  # different wrong tokens, after which a short one stops working
 
 PUBLIC = frozenset({*FILES, "/healthz", "/openapi.json"})
 _FOR_CLIENTS = re.compile(r"/v1/experiments/[^/]+/(decisions|rewards|track)(/bulk)?|/ofrep/.*")
+_GUESSED = (
+    f"{MAX_GUESSES} wrong tokens have been tried, so the short MULTIARM_TOKEN no longer works. "
+    f"Start the service again with one of {SHORT_TOKEN} characters or more."
+)
 
 
 class Gate:
@@ -28,6 +35,8 @@ class Gate:
     def __init__(self, app: ASGIApp, tokens: Tokens, admin_token: str | None) -> None:
         self.app, self._tokens = app, tokens
         self._admin = admin_token and hashed(admin_token.encode())
+        self._is_guessable = 0 < len(admin_token or "") < SHORT_TOKEN
+        self._guesses: set[str] = set()
         self._reading, self._expiry, self._open = limits.Probe(self._read), 0.0, 0
         self._read()
 
@@ -41,7 +50,13 @@ class Gate:
     def _caller(self, headers: dict[bytes, bytes]) -> tuple[str, str | None]:
         scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
         token = token if scheme.lower() == b"bearer" else headers.get(b"x-api-key", b"")
-        return self._known.get(hashed(token.strip()), ("", None))
+        digest = hashed(token.strip())
+        if self._is_guessable and len(self._guesses) < MAX_GUESSES and digest not in self._known:
+            self._guesses.add(digest)  # a proxy can bring anyone to a service on loopback
+            if len(self._guesses) == MAX_GUESSES:
+                logging.getLogger("multiarm").warning(_GUESSED)
+        is_withdrawn = digest == self._admin and len(self._guesses) == MAX_GUESSES
+        return ("", None) if is_withdrawn else self._known.get(digest, ("", None))
 
     def _refusal(self, role: str | None, is_traffic: bool) -> Response | None:
         if role is None:

@@ -19,6 +19,7 @@ from multiarm.live.learner import warm_up
 from multiarm.live.store import Store
 from multiarm.server import audit, limits
 from multiarm.server.app import create_app
+from multiarm.server.auth import SHORT_TOKEN
 
 START_SECONDS = 20.0  # for loading the experiments, which then goes on beside the requests
 STOP_SECONDS = 8.0  # from a signal to the end, whatever hangs. Docker allows 10
@@ -65,10 +66,10 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
 
 
 def check_token(token: str, address: str) -> None:
-    if len(token) < 16 and not ipaddress.ip_address(address).is_loopback:
+    if len(token) < SHORT_TOKEN and not ipaddress.ip_address(address).is_loopback:
         raise InputError(
-            f"MULTIARM_TOKEN has {len(token)} characters, but it needs 16 where other machines "
-            "can try to guess it. Set a longer one, or unset it to have one made."
+            f"MULTIARM_TOKEN has {len(token)} characters, but it needs {SHORT_TOKEN} where other "
+            "machines can try to guess it. Set a longer one, or unset it to have one made."
         )
 
 
