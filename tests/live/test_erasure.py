@@ -3,6 +3,7 @@
 import random
 import re
 
+import psycopg
 import pytest
 
 import multiarm as ma
@@ -93,7 +94,17 @@ def test_a_deleted_experiment_leaves_nothing_in_the_log(local, tmp_path):
     assert not any(b"ann@" in path.read_bytes() for path in tmp_path.iterdir())
 
 
-def test_forgetting_rewrites_the_files_of_postgres_or_says_so(cluster, monkeypatch, caplog):
+def test_retention_never_rewrites_the_file(local, clock):
+    test, statements = local.create("t", 2, window=1, retention=10), []
+    test.decide_many(units=range(500))
+    local._repository.connection._idle[-1].connection.set_trace_callback(statements.append)
+    clock.now += 10
+    assert {row["unit"] for row in exported(test)} == {""}
+    assert "PRAGMA wal_checkpoint(TRUNCATE)" in statements
+    assert "VACUUM" not in statements
+
+
+def test_on_postgres_the_documented_rewrite_leaves_nothing_in_the_files(cluster):
     def in_files(name):
         run_sql(address, "CHECKPOINT")
         files = (cluster.folder / "data" / "base").glob("*/*")
@@ -106,7 +117,6 @@ def test_forgetting_rewrites_the_files_of_postgres_or_says_so(cluster, monkeypat
         run_sql(address, "ANALYZE decisions, aliases, events")
         assert in_files("gwendolyn")
         test.forget("gwendolyn@example.com")
-        assert (in_files("gwendolyn"), in_files("maximilian"), caplog.text) == (False, True, "")
-        monkeypatch.setattr("multiarm.live.storage.postgres.MOST_REWRITTEN", 0)
-        test.forget("maximilian@example.com")
-        assert "VACUUM FULL decisions" in caplog.text
+        with psycopg.connect(address, autocommit=True) as operator:
+            operator.execute("VACUUM FULL decisions, aliases, events, caches, changes")
+        assert (in_files("gwendolyn"), in_files("maximilian")) == (False, True)

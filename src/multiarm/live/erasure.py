@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from multiarm.live.errors import StoreUnavailable
 from multiarm.live.ledger import Ledger
+from multiarm.live.storage.connection import LOCK_SECONDS
 from multiarm.live.storage.records import Stored
 
 PIECE = 2000  # the most decisions that one transaction erases
-SLACK = 0.1  # of the retention: how much at a time makes a policy relearn, or a file be rewritten
+SLACK = 0.1  # of the retention: how much is erased at once where a policy must then learn again
 WAIT = 0.2  # seconds for readers. What is left in the log goes with the next erasure
 
 
@@ -25,7 +26,8 @@ def forget(ledger: Ledger, units: Collection[str]) -> int:
     decisions, texts = ledger.at_length(erase)
     with ledger.locked():  # which fails while a staged erasure cannot be finished
         slots = ledger.settings.slots
-    if not ledger.connection.scrub(texts):
+    ledger.connection.remove_strays(texts)
+    if not ledger.connection.clear_log(LOCK_SECONDS):
         raise StoreUnavailable(
             f"The units are erased, but a long read keeps the log of {ledger.connection.label} "
             "from being cleared. Forget them again once it has ended."
@@ -36,14 +38,12 @@ def forget(ledger: Ledger, units: Collection[str]) -> int:
 def expire(ledger: Ledger, whole: bool) -> float:
     """Erase what has outlived the retention, or one piece of it. Gives the seconds until more."""
     erased, until = False, None
-    sizes = ledger.repository.pieces(50, PIECE)
-    while True:
-        size = next(sizes)
+    for size in ledger.repository.pieces(50, PIECE):
         with ledger.locked() as head:
-            settings, records, progress = ledger.settings, ledger.records, ledger.progress()
+            settings, records = ledger.settings, ledger.records
             if (retention := settings.retention) is None:
                 return 0.0
-            start = progress.get("erased", 0)
+            start = ledger.progress().get("erased", 0)
             if until is None:
                 until = head.clock - retention
                 if settings.contextual and records.first_after(until, start, start + 1) > start:
@@ -55,18 +55,13 @@ def expire(ledger: Ledger, whole: bool) -> float:
                 _erase(ledger, records.decisions("number, id", start, end))
                 ledger.note(erased=end)
                 erased = True
-            if (done := end - start < size) or not (whole or settings.contextual):
-                scrubbed = progress.get("scrubbed", 0)
-                rewrite = done and end - scrubbed > SLACK * (head.decided - end)
-                break
-    with contextlib.suppress(StoreUnavailable):  # a visitor's call must not fail for it
-        if rewrite:
-            ledger.connection.scrub(None, WAIT)
-            with ledger.locked():
-                ledger.note(scrubbed=end)
-        elif erased:
-            ledger.connection.scrub((), WAIT)
-    return min(60, retention / 100) * done
+        pause = min(60, retention / 100) if end - start < size else 0.0
+        if end - start < size or not (whole or settings.contextual):
+            break
+    if erased:
+        with contextlib.suppress(StoreUnavailable):  # a visitor's call must not fail for it
+            ledger.connection.clear_log(WAIT)
+    return pause
 
 
 def _erase(ledger: Ledger, decisions: list[tuple[int, str]]) -> None:

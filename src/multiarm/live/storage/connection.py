@@ -108,12 +108,12 @@ class Connection:
     def keep_private(self) -> None:
         """Keep the engine from copying ids and contexts out of the tables."""
 
-    def scrub(self, texts: Collection[str] | None, wait: float = LOCK_SECONDS) -> bool:
-        """Clear the files of erased rows that held these texts, or of all, after their commit.
-
-        False if a reader kept the log from being cleared for `wait` seconds.
-        """
+    def clear_log(self, seconds: float) -> bool:
+        """Leave no erased row in the log. False if a reader has kept that from it for so long."""
         return True
+
+    def remove_strays(self, texts: Collection[str]) -> None:
+        """Leave none of these erased texts in the file, where the engine can promise that."""
 
     def explained(self, error: Exception) -> Exception:
         cause = str(error).strip().partition("\n")[0]

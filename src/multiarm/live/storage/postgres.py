@@ -1,7 +1,5 @@
 """What is particular to PostgreSQL."""
 
-import logging
-import time
 from collections.abc import Collection, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -22,14 +20,8 @@ _SETTINGS = (
     "THEN set_config('synchronous_commit', 'on', {local}) END"
 )
 
-_PRIVATE = {"decisions": "id unit context", "aliases": "alias", "events": "id", "caches": ""}
+_PRIVATE = {"decisions": "id unit context", "aliases": "alias", "events": "id"}
 LOOKED_UP = 250  # keys in one statement, since no other thread runs while its rows are read
-MOST_REWRITTEN = 2**23  # bytes of one table. A larger one would hold up every experiment too long
-_OLD_READERS = (
-    "SELECT txid_snapshot_xmin(txid_current_snapshot()) < ? OR EXISTS (SELECT FROM "
-    "pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend' "
-    "AND age(backend_xmin) > age((?::bigint & 4294967295)::text::xid))"
-)
 
 
 class Postgres(Connection):
@@ -105,33 +97,6 @@ class Postgres(Connection):
             for column in columns.split():
                 change = f"ALTER TABLE {table} ALTER {column}"
                 self.run(f"{change} TYPE {self.words['text']}, ALTER {column} SET STATISTICS 0")
-
-    def scrub(self, texts: Collection[str] | None, wait: float = LOCK_SECONDS) -> bool:
-        """Only VACUUM FULL removes old versions of rows, and only those that nobody can see."""
-        if not texts:  # a visitor's call may be waiting
-            return True
-        [(erased,)] = self.rows("SELECT txid_snapshot_xmax(txid_current_snapshot())")
-        size = "SELECT pg_total_relation_size(?::text)"
-        small = {name for name in _PRIVATE if self.rows(size, name)[0][0] <= MOST_REWRITTEN}
-        done, deadline = set[str](), time.monotonic() + min(wait, STALL_SECONDS)
-        while done != small and time.monotonic() < deadline:
-            if not self.rows(_OLD_READERS, erased, erased)[0][0]:
-                done |= {name for name in small - done if self._rewrite(name)}
-            time.sleep(0.01 * (done != small))
-        if left := ", ".join(name for name in _PRIVATE if name not in done):
-            logging.getLogger("multiarm").warning(
-                "The units are erased, but old rows stay in the files of tables that are large or "
-                f"in use. Run VACUUM FULL {left} at a quiet time."
-            )
-        return True
-
-    def _rewrite(self, table: str) -> bool:
-        """False if it is in use, or is not this user's to rewrite."""
-        file = "SELECT pg_relation_filenode(?::text)"
-        before = self.rows(file, table)
-        with self._session("SELECT 1") as cursor:
-            cursor.execute(f"VACUUM (FULL, SKIP_LOCKED) {table}")
-        return self.rows(file, table) != before
 
     def back_up(self, path: Path) -> None:
         with closing(Sqlite(str(path))) as copy, copy, self:

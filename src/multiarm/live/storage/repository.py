@@ -146,7 +146,7 @@ class Repository:
                     (done,) = last[0]
             with connection:
                 Records(connection, key).delete()
-            connection.scrub((), wait=1)
+            connection.clear_log(seconds=1)
 
     def add_token(self, name: str, role: str, digest: str) -> bool:
         sql = "INSERT INTO tokens VALUES (?, ?, ?) ON CONFLICT DO NOTHING RETURNING name"

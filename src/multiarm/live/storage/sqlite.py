@@ -157,15 +157,8 @@ class Sqlite(Connection):
         self.rows("PRAGMA page_size = 2048")  # of a new file: a commit writes its pages whole
         self.rows("PRAGMA journal_mode = WAL")
 
-    def scrub(self, texts: Collection[str] | None, wait: float = LOCK_SECONDS) -> bool:
-        """`secure_delete` misses about 3 rows in 10,000: the copies left where a page was split.
-
-        Only VACUUM removes those, and it holds up every writer. So it runs where one may be left.
-        """
-        if texts is None or (texts and self._has_stray(texts)):
-            with self.writer:
-                self.rows("VACUUM")
-        deadline = time.monotonic() + wait
+    def clear_log(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
         while True:  # writers wait while this waits for readers, so each try is short
             with self.writer, self._session("PRAGMA busy_timeout = 50") as cursor:
                 ((busy, _, _),) = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
@@ -174,14 +167,20 @@ class Sqlite(Connection):
                 return not busy
             time.sleep(0.15)
 
-    def _has_stray(self, texts: Collection[str]) -> bool:
-        """It searches a copy, since closing the file itself would drop SQLite's locks on it."""
+    def remove_strays(self, texts: Collection[str]) -> None:
+        """`secure_delete` misses about 3 rows in 10,000: the copies left where a page was split.
+
+        Only VACUUM removes those, and it holds up every writer, so it runs only if one is found.
+        The search is of a copy, since closing the file itself would drop SQLite's locks on it.
+        """
         [(size,)] = self.rows("PRAGMA page_size")
         with tempfile.TemporaryDirectory(prefix=".multiarm-", dir=self.path.parent) as folder:
             self.back_up(path := Path(folder, "copy"))
             with path.open("rb") as file:
                 unused = b"".join(map(_unused, paced(iter(lambda: file.read(size), b""))))
-        return any(text.encode() in unused for text in paced(texts))
+        if any(text.encode() in unused for text in paced(texts)):
+            with self.writer:
+                self.rows("VACUUM")
 
 
 def _unused(page: bytes) -> bytes:
