@@ -6,10 +6,10 @@ import numpy as np
 
 import multiarm as ma
 from multiarm.display.text import TextTable
+from multiarm.inference.comparison import Comparison
 from multiarm.inference.evidence import Evidence, Question, epoch
-from multiarm.inference.reporting import reports
 from multiarm.inference.statistics import Statistics
-from multiarm.inference.verdict import Comparison
+from multiarm.inference.verdict import reports
 
 LOOKS = 100
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multiarm.inference import catalogue, showings
+from multiarm.inference import catalogue_report, catalogue_sums
 from multiarm.inference.evidence import Losses, Question, epoch
 
 VIEWS, TOPICS, BATCH = np.array([1, 0.6, 0.4]), 5, 100
@@ -80,11 +80,11 @@ def looks(site, seed, visits):
         gains.append(chance[~held[:, 0]].sum(1).mean() - rates[:, offer].mean() * VIEWS.sum())
         if epoch((batch + 1) * BATCH) > epoch(batch * BATCH) or batch + 1 == batches:
             strata, *rows = map(np.concatenate, zip(*log, strict=True))
-            entries = showings.entries(strata.tolist(), np.arange(len(strata)), 3, *rows)
-            cells = {"": showings.added_up(entries, arms)}
+            entries = catalogue_sums.entries(strata.tolist(), np.arange(len(strata)), 3, *rows)
+            cells = {"": catalogue_sums.added_up(entries, arms)}
             topics = np.bincount(topic, everyone) / np.bincount(topic, offers)
             truth = [np.mean(gains)], topics, due / np.where(seen > 0, seen, np.nan)
-            yield catalogue.report(cells, features, about, {}, Question()), truth
+            yield catalogue_report.report(cells, features, about, {}, Question()), truth
 
 
 def measure(site, seed, visits):

@@ -42,7 +42,7 @@ RETURNED = {
         *("simulation.trace.Trace", "simulation.trace.Step"),
         *("inference.report.Analysis", "inference.report.ArmResult", "inference.gain.Gain"),
         *("logs.evaluation.Evaluation", "logs.estimators.Estimate"),
-        *("logs.replays.Replay", "logs.replays.Replays"),
+        *("logs.replay_results.Replay", "logs.replay_results.Replays"),
     ],
     "reference/live": [
         *("Store", "Experiment", "Decision"),

@@ -30,7 +30,7 @@ from .logs.analysis import analyze as analyze
 from .logs.catalogues import read_features as read_features
 from .logs.evaluation import evaluate as evaluate
 from .logs.history import warm_start as warm_start
-from .logs.replaying import replay as replay
+from .logs.replay import replay as replay
 from .policies.auto import Auto as Auto
 from .policies.bayes_ucb import BayesUCB as BayesUCB
 from .policies.contextual.policy import Contextual as Contextual

@@ -16,7 +16,7 @@ KINDS = {
     "inference.report": ["Analysis", "ArmResult", "LevelResult", "ByName", "Gain", "Problem"],
     "logs.analysis": ["Analyses"],
     "logs.evaluation": ["Evaluation", "Estimate"],
-    "logs.replays": ["Replay", "Replays"],
+    "logs.replay_results": ["Replay", "Replays"],
 }
 _MODULES = {name: f"multiarm.{module}" for module, names in KINDS.items() for name in names}
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from multiarm.inference.evidence import Evidence, Question
-from multiarm.inference.reporting import report
 from multiarm.inference.statistics import Statistics
+from multiarm.inference.verdict import report
 
 
 def binary(hits, trials, probability=None):

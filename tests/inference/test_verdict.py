@@ -1,97 +1,134 @@
+import json
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from multiarm.inference.evidence import Question
+import multiarm as ma
+from multiarm.inference.evidence import Problem, Question, epoch
 from multiarm.inference.statistics import Statistics
-from multiarm.inference.verdict import Comparison
 from tests.inference.cases import analyse, binary, rows
 
 
-def looks(seed, runs, users, rates, count=100):
-    hits = np.random.default_rng(seed).binomial(users, rates, (runs, count, 1, len(rates)))
-    return binary(hits.cumsum(1), users * np.arange(1, count + 1)[:, None, None])
+def test_a_clean_win_is_one_line_and_a_table():
+    report = analyse(binary([1000, 1200], 10_000))
+    assert repr(report).splitlines()[0] == report.verdict
+    assert (report.winner, report.beaten, report.notes, report.good_enough) == (
+        "b",
+        ["a"],
+        [],
+        None,
+    )
 
 
-@pytest.mark.parametrize("rate", [0.01, 0.1, 0.5, 0.97])
-def test_an_arms_interval_holds_at_every_look(rate):
-    means = Comparison(looks(0, 400, 50, [rate], 40)).means()
-    assert ((means.low > rate) | (means.high < rate)).any(1).mean() <= 0.05
+def test_a_failed_check_comes_second_and_nothing_is_claimed():
+    found = [Problem("totals", "Cause. Remedy.")]
+    report = analyse(binary([1000, 1200], 10_000), {"margin": 1, "control": "a"}, problems=found)
+    assert repr(report).splitlines()[1] == "Cause. Remedy."
+    assert (report.winner, report.good_enough, report.beaten, report.beat_control) == (
+        None,
+        None,
+        [],
+        [],
+    )
 
 
-@pytest.mark.parametrize(("rate", "arms"), [(0.1, 2), (0.5, 2), (0.01, 2), (0.1, 5)])
-def test_equal_arms_survive_100_looks(rate, arms):
-    found = Comparison(looks(1, 300, 100, [rate] * arms))
-    assert found.decided.any(1).mean() <= 0.05
-    assert found.beaten().any((1, 2)).mean() <= 0.05
+def test_lower_is_better_mirrors_higher_is_better():
+    hits = np.array([1000, 1200, 1500])
+    low, high = (
+        analyse(binary(hits, 10_000), {"goal": "min"}),
+        analyse(binary(10_000 - hits, 10_000)),
+    )
+    assert (low.winner, low.beaten, low.arms["a"].estimate) == ("a", ["b", "c"], 0.1)
+    for one, other in zip(low.arms.values(), high.arms.values(), strict=True):
+        assert (one.lift_low, one.lift_high) == pytest.approx((-other.lift_high, -other.lift_low))
+        assert one.probability_best == pytest.approx(other.probability_best, abs=1e-6)
+    assert [name for name, _ in low.ranked()] == ["a", "b", "c"]
 
 
-def test_a_relative_lift_holds_at_every_look():
-    found = Comparison(looks(2, 400, 200, [0.02, 0.03], 40))
-    _, relative = found.over(np.zeros((400, 40), int))
-    assert ((relative.low > 0.5) | (relative.high < 0.5))[..., 1].any(1).mean() <= 0.05
+def test_which_arms_beat_the_control_and_by_what_share():
+    report = analyse(binary([1000, 1020, 1300], 10_000), {"control": "a"})
+    assert report.beat_control == ["c"]
+    assert 0 < report.arms["c"].relative_low < report.arms["c"].relative_lift == pytest.approx(0.3)
+    assert "+30.0%" in repr(report)
+    assert len(report.plot().axes) == 3
 
 
-def test_good_enough_is_seldom_said_of_an_arm_beyond_the_margin():
-    found = Comparison(looks(3, 400, 200, [0.1, 0.1101], 50), Question(margin=0.01))
-    assert (found.good_enough() & (found.leader == 0)).any(1).mean() <= 0.05
-    assert found.good_enough().any(1).mean() > 0.8
+def test_a_tie_says_how_close_it_is_and_a_margin_ends_it():
+    sums = binary([20_000, 20_010, 10_000], 100_000)
+    report = analyse(sums)
+    assert (report.winner, report.beaten, report.more_rows) == (None, ["c"], None)
+    assert "'a' differs from it by at most 0.006" in report.verdict
+    assert analyse(sums, {"margin": 0.01}).good_enough == "b"
+    assert analyse(sums, {"margin": 0.004}).good_enough is None
+    assert analyse(sums, {"margin": 0.004}).more_rows > 0
 
 
-def test_ten_against_twelve_percent_takes_under_7800_rows():
-    found = Comparison(looks(4, 1000, 100, [0.1, 0.12], 39))
-    assert (found.decided & (found.leader == 1)).any(1).mean() > 0.5
+def test_a_verdict_on_the_range_seen_says_what_would_overturn_it():
+    sums = rows([10] * 300 + [0] * 2700, [10] * 600 + [0] * 2400)
+    report = analyse(sums)
+    assert "'b' wins if rewards stay between 0 and 10" in report.verdict
+    assert "'a' would need unseen rewards of about 1,001 once in 1,000" in repr(report)
+    assert "unseen" not in repr(analyse(sums, {"cap": 10}))
+    assert analyse(sums, {"cap": 5000}).winner is None
 
 
-@pytest.mark.parametrize(("hits", "trials"), [([0, 20], [1000, 1000]), ([1, 1000], [110, 10_000])])
-def test_a_poor_arm_loses_on_few_rows(hits, trials):
-    assert analyse(binary(hits, trials)).winner == "b"
+def test_an_arm_worse_than_the_control_on_a_metric_cannot_win():
+    question = {"control": "a", "metrics": {"refunds": "min"}}
+    sales, refunds = binary([[1000, 1300, 1600]], 10_000), binary([[100, 100, 200]], 10_000)
+    report = analyse(sales, question, metrics={"refunds": refunds})
+    assert report.winner == "b"
+    assert "'c' cannot win, since it is worse than 'a' on 'refunds'" in report.verdict
+    assert report.metrics["refunds"].arms["c"].relative_lift == pytest.approx(1)
+    report = analyse(sales[:, ::2], question, metrics={"refunds": refunds[:, ::2]})
+    assert (report.winner, report.problems[0].kind) == (None, "metric")
+    assert "refunds" in report.verdict
 
 
-@pytest.mark.parametrize(("goal", "price"), [("max", 10), ("min", 0.3)])
-def test_without_a_cap_a_lead_must_be_worth_many_orders(goal, price):
-    def winner(times, **question):
-        sums = rows(*([size, *[0] * 9] * times for size in (price, price / 2)))
-        return analyse(sums, {"goal": goal, **question}).winner
-
-    assert (winner(66), winner(66, cap=price)) == (None, "a" if goal == "max" else "b")
-    assert winner(75) == winner(66, cap=price)
+def test_each_further_cap_or_window_needs_more_evidence():
+    sums = binary([400, 495], 4000)
+    assert (analyse(sums).winner, analyse(sums, {"analyses": 3}).winner) == ("b", None)
+    assert 0.049 < sum(Question(analyses=k).alpha for k in range(1, 1000)) <= 0.05
 
 
-def test_a_change_of_units_changes_nothing():
-    random = np.random.default_rng(4)
-    x, p, cell = random.random(300), random.uniform(0.3, 0.7, 300), np.arange(300) % 6
-    plain = Comparison(Statistics.from_rows(x, p, cell, 3, 2), Question(bounds=(0, 1)))
-    moved = Statistics.from_rows(200 * x - 30, p, cell, 3, 2)
-    moved = Comparison(moved, Question(bounds=(-30, 170)))
-    assert moved.means().low == pytest.approx(200 * plain.means().low - 30)
-    assert moved.threat == pytest.approx(200 * plain.threat)
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [
+        ({"goal": "low"}, "goal is 'low'"),
+        ({"control": "z"}, "Unknown arm 'z'"),
+        ({"margin": -1}, "margin is -1"),
+        ({"cap": 0, "bounds": (0, 1)}, "cap is 0"),
+        ({"split": {"a": 1}}, "no share for 'b'"),
+        ({"split": {"a": 1, "b": 0}}, "share of 'b' is 0"),
+    ],
+)
+def test_a_bad_question_is_refused(question, message):
+    with pytest.raises(ma.InputError, match=message):
+        analyse(binary([1, 2], 10), question)
 
 
-def test_a_huge_offset_keeps_the_winner_and_its_lift():
-    rewards = np.random.default_rng(0).random((2, 10_000)) < [[0.1], [0.13]]
-    plain, moved = analyse(rows(*rewards)), analyse(rows(*rewards + 1e8))
-    assert plain.winner == moved.winner == "b"
-    assert moved.arms["b"].lift_low == pytest.approx(plain.arms["b"].lift_low, rel=1e-4)
-    assert "100000000.1" in repr(moved).replace(",", "")
+REWARDS = st.sampled_from([0, 1, -5, 1e100, -1e100, 1e-200]) | st.floats(-1e6, 1e6)
+ROW = st.tuples(
+    REWARDS, st.sampled_from([1, 0.5, 0.01, 1e-30]), st.integers(0, 5), st.sampled_from([1, 1, 150])
+)
 
 
-def test_a_constant_reward_has_no_spread():
-    report = analyse(rows([0.04] * 500, [0.04] * 700))
-    assert [(arm.lift_low, arm.lift, arm.lift_high) for arm in report.arms.values()] == [
-        (0,) * 3
-    ] * 2
-    assert report.winner is None
-    assert "-0" not in repr(report)
+@settings(deadline=None, max_examples=60)
+@given(st.lists(ROW, max_size=12), st.sampled_from(["max", "min"]), st.booleans())
+def test_any_rows_give_a_report_that_agrees_with_itself(drawn, goal, contextual):
+    *columns, copies = np.array(drawn, float).reshape(-1, 4).T
+    reward, probability, cell = np.repeat(columns, copies.astype(int), 1)
+    sums = Statistics.from_rows(reward, probability, cell.astype(int), 2, 3)
+    with np.errstate(all="raise", under="ignore"):
+        question = {"goal": goal, "control": "a", "margin": 1}
+        report = analyse(sums, question, labels=["s0", "s1"], contextual=contextual)
+    json.dumps(report.to_dict(), allow_nan=False)
+    assert repr(report).startswith(report.verdict)
+    assert report.winner in (None, report.leader)
+    for arm in report.arms.values():
+        assert not arm.count or arm.low <= arm.estimate <= arm.high
 
 
-def test_arms_that_never_met_are_not_compared():
-    report = analyse(binary([[500, 0], [0, 2500]], [[5000, 0], [0, 5000]]))
-    assert "never ran side by side" in report.verdict
-    assert (report.winner, report.more_rows, report.beaten) == (None, None, [])
-
-
-def test_the_forecast_of_more_data_is_just_enough():
-    hits, trials = np.array([[200, 345]]), np.array([[2000, 3000]])
-    growth = Comparison(binary(hits, trials)).growth()
-    assert Comparison(binary(hits * growth * 1.05, trials * growth * 1.05)).decided
-    assert not Comparison(binary(hits * growth * 0.9, trials * growth * 0.9)).decided
+def test_epochs_come_two_to_each_doubling():
+    assert epoch([0, 99, 100, 141, 142, 200, 9999, 10**7]).tolist() == [0, 0, 1, 1, 2, 3, 14, 34]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import multiarm as ma
-from multiarm.inference import reporting
+from multiarm.inference import verdict
 from multiarm.inference.evidence import Evidence
 from multiarm.inference.statistics import Statistics
 from tests.logs.samples import assert_figures, users
@@ -39,7 +39,7 @@ def test_units_give_the_report_of_their_statistics(saved, weighted):
         school="s" + log.pop("user_id").astype(str), **{"probability": p} if weighted else {}
     )
     report = ma.analyze(saved(log), unit="school")
-    assert_figures(report, reporting.report(Evidence([0, 1], sums)))
+    assert_figures(report, verdict.report(Evidence([0, 1], sums)))
 
 
 def test_a_row_of_counts_for_each_user_is_as_its_events():

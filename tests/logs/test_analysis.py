@@ -10,7 +10,7 @@ from benchmarks.verdicts import (
     orders,
     won_unbounded,
 )
-from multiarm.inference import reporting
+from multiarm.inference import verdict
 from multiarm.inference.evidence import Evidence
 from multiarm.inference.statistics import Statistics
 from tests.logs.samples import assert_same, counts, write
@@ -101,7 +101,7 @@ def test_integer_arms_stay_integers(tmp_path):
 
 
 def test_a_new_experiment_has_a_report(tmp_path):
-    report = reporting.report(Evidence("ab", Statistics.empty(0, 2), left_out={"pending": 4}))
+    report = verdict.report(Evidence("ab", Statistics.empty(0, 2), left_out={"pending": 4}))
     assert (report.winner, report.leader, report.arms["a"].count) == (None, None, 0)
     assert "Left out 4" in report.save(tmp_path / "report.html").read_text()
 

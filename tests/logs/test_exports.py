@@ -1,7 +1,7 @@
 import numpy as np
 
 import multiarm as ma
-from multiarm.inference import reporting
+from multiarm.inference import verdict
 from multiarm.inference.evidence import Evidence, Losses, epoch
 from multiarm.inference.statistics import Statistics
 from multiarm.tables import escape_cell
@@ -30,7 +30,7 @@ def test_an_export_gives_the_report_of_its_sums(tmp_path):
     path, left_out = write(tmp_path / "log.csv", export), {"pending": 30, "missing": 3}
     assert_same(
         ma.analyze(path),
-        reporting.report(
+        verdict.report(
             Evidence(
                 names,
                 sums,

@@ -19,11 +19,14 @@ from multiarm.checks import (
     unknown,
 )
 from multiarm.inference import HELD, HOLDOUT
-from multiarm.inference.results import confidence_level
 from multiarm.inference.statistics import Statistics
 
 FIRST_EPOCH = 100
 _EPOCH = re.compile(rf"s(\d{{1,3}})\b|{HELD}|")
+
+
+def confidence_level(confidence: object) -> float:
+    return number("confidence", confidence, 0.5, 0.999999)
 
 
 def epoch(number: Any) -> np.ndarray:

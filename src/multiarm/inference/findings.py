@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from multiarm.inference.comparison import Comparison, Interval
 from multiarm.inference.estimates import Cells
 from multiarm.inference.evidence import Question
 from multiarm.inference.prior import Belief, probabilities_of_best
 from multiarm.inference.ranges import Mask, Range
 from multiarm.inference.statistics import Floats, Statistics
-from multiarm.inference.verdict import Comparison, Interval
 
 
 class Contest(NamedTuple):

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from multiarm.checks import Arm
+from multiarm.inference.comparison import Interval
 from multiarm.inference.estimates import as_shares, cells_of, is_weighted, mean_square, shortfall
 from multiarm.inference.evidence import Evidence, Question
 from multiarm.inference.findings import Findings
 from multiarm.inference.ranges import Mask, Range
 from multiarm.inference.sequences import Difference
 from multiarm.inference.statistics import Floats, Statistics, ratio
-from multiarm.inference.verdict import Interval
 
 SETTLED = 0.8  # an arm's share of recent traffic, once a contextual policy has settled on it
 NARROWER = 0.6  # of the weights' interval, below which one from the gaps takes its place

@@ -1,17 +1,19 @@
 """The report on an experiment, as users get it."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from multiarm.checks import Arm
+from multiarm.checks import Arm, integer_named
 from multiarm.display.results import SHOWN, Result, Tables
 from multiarm.display.spreadsheets import columns_of
 from multiarm.display.text import TextTable, rounded
 from multiarm.inference.evidence import Problem
 from multiarm.inference.gain import Gain
-from multiarm.inference.results import ByName, strict
 from multiarm.inference.wording import between, chance, percent, signed
+
+Value = TypeVar("Value")
 
 TERMS = {
     "count": "The arm's observations.",
@@ -25,6 +27,31 @@ TERMS = {
     "over control": "Its lift, as a share of the control's mean.",
     "lift": "Its mean less that of the arm under “over”, which is the best of the others.",
 }
+
+
+class ByName(dict[Arm, Value]):
+    """A dict in which 1 and "1" are the same key, as they are in a table."""
+
+    def _key(self, name: object) -> Arm:
+        whole = integer_named(str(name))
+        return whole if whole is not None and super().__contains__(whole) else str(name)
+
+    def __getitem__(self, name: Arm) -> Value:
+        return super().__getitem__(self._key(name))
+
+    def get(self, name: Any, default: Any = None) -> Any:
+        return super().get(self._key(name), default)
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(self._key(name))
+
+
+def strict(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The same fields, with None for the numbers that JSON lacks."""
+    return {
+        name: None if isinstance(value, float) and not math.isfinite(value) else value
+        for name, value in fields.items()
+    }
 
 
 def figure(arm: "ArmResult | LevelResult", name: str = "estimate") -> str:

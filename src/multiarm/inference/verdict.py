@@ -1,151 +1,215 @@
-"""Which arm is best, from `Statistics` by [..., stratum, arm]. Leading axes are independent.
+"""From evidence to a report: the one way by which files and live experiments get a verdict."""
 
-A false winner has to beat the truly best arm, or be that arm and beat its equal. That is one
-comparison for each arm, so each gets that share of the error.
-"""
-
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from multiarm.inference import estimates
-from multiarm.inference.estimates import FEW_ROWS, Index, at
-from multiarm.inference.evidence import Question
-from multiarm.inference.prior import beliefs
-from multiarm.inference.ranges import Mask, reward_range, unseen_reach
-from multiarm.inference.sequences import Difference
-from multiarm.inference.statistics import Floats, Statistics, ratio
+from multiarm.inference import checks, gain, notes, wording
+from multiarm.inference.evidence import Evidence, Losses, Problem, Question
+from multiarm.inference.findings import Contest, Findings, findings
+from multiarm.inference.ranges import without_disasters
+from multiarm.inference.report import Analysis, ArmResult, ByName
+from multiarm.inference.statistics import Statistics
 
 
-class Interval(NamedTuple):
-    value: Floats
-    low: Floats
-    high: Floats
+def report(evidence: Evidence, question: Question | None = None) -> Analysis:
+    return reports([evidence], question or Question())[0]
 
 
-class Comparison:
-    """The verdict, in time linear in the size of the statistics; its methods give the details.
+def reports(evidence: Sequence[Evidence], question: Question) -> list[Analysis]:
+    question.check_names(arm for each in evidence for arm in each.arms)
+    drafts = [_Draft(each, question) for each in evidence]
+    found = findings([draft.contest for draft in drafts], question)
+    return [draft.finish(each) for draft, each in zip(drafts, found, strict=True)]
 
-    `contenders`, by [..., arm], marks the arms that may win and must be beaten. Arrays are by
-    [..., arm], or by [...] where they describe the whole, and are in the rewards' own sign.
-    """
 
-    def __init__(
-        self, sums: Statistics, question: Question | None = None, contenders: ArrayLike = True
-    ) -> None:
-        self.question = question = question or Question()
-        sign = question.sign
-        arms = sums.sum(-2)
-        self.units = arms.units
-        self.seen = self.units > 0
-        self.contenders = np.broadcast_to(np.asarray(contenders, bool), self.seen.shape)
-        self.rivals = np.maximum(self.contenders.sum(-1, keepdims=True) - 1, 1)
-        self.alpha = question.alpha / (self.rivals + 1)
-        self.range = limits = reward_range(arms, self.contenders, question.bounds, question.cap)
-        # A thin arm's mean may be far higher than it looks or, where there are losses, far lower.
-        thin = limits.thinness > 1
-        self.unsure = np.array([thin & (limits.least < 0), thin])  # by [down or up, ..., arm]
-        self.cells = cells = estimates.cells_of(sums, arms, limits)
+class _Draft:
+    """One report in the making."""
 
-        able = self.contenders & self.seen
-        rows = cells.rows.sum(-2)
-        # The best-measured arm. An outlying one comes after all others, and before those not able.
-        self.hub = np.where(able & ~limits.outlying, rows, -ratio(1, rows) - 9 * ~able).argmax(-1)
-        self.level, self.linked = estimates.levels(cells, sums.count.sum(-1)[..., None], self.hub)
-        self.estimate = estimates.steadiest(sums, arms, limits, self.level, self.hub)
-        self.belief = beliefs(self.estimate, able, limits)
-        self.leader = np.where(able, question.sign * self.belief.rank, -np.inf).argmax(-1)
-        self.leads = np.arange(able.shape[-1]) == self.leader[..., None]
-        self.others = self.contenders & ~self.leads
-
-        self.gap = cells.less(cells.of(self.leader))
-        self.met = (self.gap.first.size > 0) & ~self.leads
-        self.lead = np.where(self.met, -question.sign * self.gap.mean, np.nan)
-        self._closed_ends = self._ends(self.gap, self.alpha)
-        self.ends = self._opened(self._closed_ends, self.gap, self.leader)
-        self.threat = (sign * self.ends).max(0)  # the most by which each arm may beat the leader
-        may_be_worse, may_be_better = self.unsure[::sign]
-        self.thin = self.contenders & np.where(self.leads, may_be_worse, may_be_better)
-        self.ready = self.others.any(-1)
-        self.decided = self.ready & ((self.threat < 0) | ~self.others).all(-1)
-
-    def _ends(self, gap: Difference, alpha: ArrayLike) -> Floats:
-        if self.range.stated.all():
-            return gap.ends(alpha)
-        least = unseen_reach(gap) * ~self.range.stated
-        return gap.mean + gap.sides * np.maximum(abs(gap.ends(alpha) - gap.mean), least)
-
-    def _opened(self, ends: Floats, gap: Difference, other: Index) -> Floats:
-        """Bounds on each arm's difference from another, made infinite where there can be none."""
-        open_ended = self.unsure | at(self.unsure[::-1], other[None]) | (gap.first.size == 0)
-        return np.where(open_ended, gap.sides * np.inf, ends)
-
-    def good_enough(self) -> Mask:
-        """Whether no arm can be better than the leader by more than the margin."""
-        if self.question.margin is None:
-            return np.zeros_like(self.decided)
-        # A handful of rows can show a range that is itself within the margin.
-        shown = (self.range.stated | (self.units >= 3 * FEW_ROWS) | ~self.contenders).all(-1)
-        close = ((self.threat <= self.question.margin) | ~self.others).all(-1)
-        return self.decided | (self.ready & shown & close)
-
-    def beaten(self) -> Mask:
-        """Worse than the leader or the best-measured arm. Every ordered pair shares the error."""
-        sign, beaten = self.question.sign, self.others & self.decided[..., None]
-        if (self.rivals == 1).all() or self.decided.all():
-            return beaten
-        for other in [self.leader] if (self.leader == self.hub).all() else [self.leader, self.hub]:
-            gap = self.cells.less(self.cells.of(other))
-            ends = self._opened(self._ends(gap, self.alpha / self.rivals), gap, other)
-            beaten = beaten | ((sign * ends < 0).all(0) & self.others)
-        return beaten
-
-    def means(self) -> Interval:
-        least, most = self.cells.least[..., 0, :], self.cells.most[..., 0, :]
-        value = np.clip(self.estimate.mean, least, most)
-        low, high = self.level.ends(self.question.alpha / 2)
-        low = np.where(self.linked, np.clip(low, least, value), least)
-        high = np.where(self.linked & ~self.unsure[1], np.clip(high, value, most), most)
-        return Interval(np.where(self.seen, value, np.nan), low, high)
-
-    def lifts(self) -> tuple[Index, Interval]:
-        """Each arm's rival and its lift over it: the leader, or for the leader the runner-up."""
-        low, high = self.ends
-        least, most = self.cells.least[..., 0, :], self.cells.most[..., 0, :]
-        low = np.maximum(low, least - at(most, self.leader))
-        high = np.minimum(high, most - at(least, self.leader))
-        value, low, high = np.where(self.met, [self.gap.mean, low, high], np.nan)
-        second = np.where(self.others, np.fmin(self.lead, 1e300), np.inf).argmin(-1)
-        mirrored = [-at(each, second) for each in (value, high, low)]
-        found = np.where(self.leads, mirrored, [value, low, high]) + 0.0  # no negative zero
-        return np.where(self.leads, second[..., None], self.leader[..., None]), Interval(*found)
-
-    def over(self, control: Index) -> tuple[Interval, Interval]:
-        """Each arm's lift over the control, and the same as a share of the control's mean."""
-        gap = self.cells.less(self.cells.of(control))
-        alpha = self.question.alpha / 2 / max(self.seen.shape[-1] - 1, 1)
-        ends = self._opened(self._ends(gap, alpha), gap, control)
-        shares = np.where(np.isinf(ends), ends, gap.ratio_ends(alpha) - 1)
-        shares[0] = np.where(self.cells.least[..., 0, :] >= 0, np.maximum(shares[0], -1), shares[0])
-        met, itself = gap.first.size > 0, np.arange(self.seen.shape[-1]) == control[..., None]
-        relative = np.where(itself, 0, [ratio(gap.mean, gap.second.mean), *shares])
-        return (
-            Interval(*np.where(met, np.where(itself, 0, [gap.mean, *ends]), np.nan)),
-            Interval(*np.where(met & (gap.second.mean > 0), relative, np.nan)),
+    def __init__(self, evidence: Evidence, question: Question) -> None:
+        if not evidence.statistics.shape[0]:
+            nothing = Statistics.empty(1, len(evidence.arms))
+            metrics = dict.fromkeys(evidence.metrics, nothing)
+            evidence = replace(evidence, statistics=nothing, labels=(), metrics=metrics)
+        self.evidence, self.question, self.arms = evidence, question, evidence.arms
+        self.problems, self.notes = list(evidence.problems), list(evidence.notes)
+        self.asides: list[str] = []  # further sentences of the verdict
+        self.caveat = ""  # takes the place of the advice to stop
+        names = [*map(str, self.arms)]
+        among = {*map(str, names if question.among is None else question.among)}
+        self.entered = np.array([name in among for name in names], bool)
+        named = question.control is not None and str(question.control) in names
+        self.control = names.index(str(question.control)) if named else None
+        self.metrics: dict[str, Analysis] = {}
+        self.harmed: dict[int, str] = {}  # the metric on which an arm is worse than the control
+        self.doubted: dict[int, str] = {}  # or would be, had its dropped rewards counted
+        for name in evidence.metrics:
+            self._add_metric(name)
+        fit = self.entered.copy()
+        fit[[*self.harmed]] = False
+        self.contest = Contest(
+            evidence.statistics, fit if fit.sum() > 1 else self.entered, self.control
         )
 
-    def growth(self) -> Floats:
-        """How many times the data a verdict needs if the gaps hold; infinite if that is moot."""
-        if self.decided.all():
-            return np.ones(self.decided.shape)
-        lead, sign = np.where(self.met, self.lead, 0), self.question.sign
-        reach = (sign * (self._closed_ends - self.gap.mean)).max(0)
-        aim = lead + (self.question.margin or 0)
-        growth = self.gap.growth(aim, reach, self.alpha)
-        # A lead that is a fraction of its noise says nothing of the true one.
-        clear = (aim > 0.5 * np.sqrt(self.gap.variance)) | bool(self.question.margin)
-        enough = np.maximum(self.gap.first.step, self.gap.second.step) < 1 / FEW_ROWS
-        growth = np.where(self.met & clear & enough & (self.gap.precision > 2), growth, np.inf)
-        thinnest = np.where(self.thin, self.range.thinness, 0).max(-1)
-        return np.maximum(np.where(self.others, growth, 1).max(-1), thinnest)
+    def _add_metric(self, name: str) -> None:
+        evidence, asked = self.evidence, self.question
+        goal = asked.metrics.get(name, "max")
+        question = Question(
+            asked.confidence, goal, control=asked.control, among=asked.among, split=False
+        )
+        lost = ((evidence.losses and evidence.losses.metrics) or {}).get(name)
+        own = Evidence(
+            self.arms,
+            evidence.metrics[name],
+            evidence.labels,
+            losses=Losses(**lost) if lost else None,
+        )
+        draft = _Draft(own, question)
+        found = findings([draft.contest], question)[0]
+        harm = found.over_control_by(-question.sign)
+        added = np.sum([*checks.dropped(own).values()], 0)
+        feared = harm - question.sign * (added - added[self.control or 0])
+        self.harmed |= dict.fromkeys(np.flatnonzero(harm > 0).tolist(), name)
+        self.doubted |= dict.fromkeys(np.flatnonzero(feared > 0).tolist(), name)
+        done = draft.finish(found)
+        # Advice on stopping is for the reward only.
+        said = done.verdict.replace(wording.STOP, "").replace(wording.TIE, "")
+        self.metrics[name] = replace(done, verdict=said)
+
+    def _again(self, sums: Statistics) -> Findings:
+        return findings([self.contest._replace(sums=sums)], self.question)[0]
+
+    def _past_disasters(self, found: Findings) -> Findings:
+        """An arm that loses even without its one ruinous reward need not hold up the rest."""
+        struck = found.range.outlying & found.contenders
+        if found.decided or not struck.any():
+            return found
+        sums, sign = self.contest.sums, self.question.sign
+        spared = without_disasters(sums, found.range.least[0], found.range.most[0], sign)
+        struck = (spared.count < sums.count).any(0) & found.contenders
+        if not struck.any() or not (kinder := self._again(spared)).beaten[struck].all():
+            return found
+        self.notes.append(notes.disaster(self.arms, sums, struck, sign))
+        return kinder
+
+    def _since_change(self, found: Findings) -> Findings:
+        epochs, sign = self.evidence.epochs, self.question.sign
+        change = checks.change(found.cells, epochs, found.leader, found.others, sign)
+        if change is None:
+            rivals = found.others & found.decided
+            rival = checks.unopposed(found.cells, epochs, found.leader, rivals, sign)
+            if rival is not None:
+                self.caveat = wording.unopposed(self.arms[found.leader], self.arms[rival])
+            return found
+        said = wording.reversal(self.arms[change.before], self.arms[change.after])
+        if found.decided and found.leader == change.after:
+            self.asides.append(said)
+            return found
+        recent = self.contest.sums[epochs >= change.epoch]
+        self.problems.append(Problem("change", f"{said} {wording.since(recent.count.sum())}"))
+        return self._again(recent)
+
+    def _check(self, found: Findings) -> None:
+        evidence, question = self.evidence, self.question
+        if evidence.losses:
+            slack, span = found.slack(question.margin), found.range.most[0] - found.range.least[0]
+            self.problems += checks.overturning(evidence, slack, found.leader, question.sign)
+            self.problems += checks.missing(evidence, slack, found.leader, self.entered, span)
+        if not any(problem.kind in ("missing", "split") for problem in self.problems):
+            self.problems += checks.split(evidence, question, self.entered)
+        if found.leader in self.doubted.keys() - self.harmed:
+            said = wording.doubt(self.arms[found.leader], self.doubted[found.leader])
+            self.problems.append(Problem("late", said))
+        for arm, name in self.harmed.items():
+            said = wording.barred(self.arms[arm], name, self.question.control)
+            if arm == found.leader:
+                self.problems.insert(0, Problem("metric", f"{said} {wording.BARRED}"))
+            elif self.entered[arm] and len(self.asides) < 3:
+                self.asides.append(said)
+
+    def finish(self, found: Findings) -> Analysis:
+        evidence, question, arms = self.evidence, self.question, self.arms
+        plain, asides = found, len(self.asides)
+        found = self._since_change(self._past_disasters(found))
+        steady = found is plain and len(self.asides) == asides and not self.caveat
+        self._check(found)
+        over_best, replaceable = None, True
+        if evidence.contextual:
+            contest = found.range, self.entered, found.leader
+            over_best, replaceable = gain.over_best(evidence, question, *contest)
+        sound = replaceable and not self.problems
+        leader = arms[found.leader] if (found.contenders & found.seen).any() else None
+        ahead = found.over_control_by(question.sign) > 0
+        totals = evidence.statistics.sum(0)
+        more = _more_rows(found, totals.count.sum()) if sound else None
+        earned = gain.gain(evidence, self.control, found.range, question.alpha)
+        if steady:
+            earned = gain.narrowed(earned, evidence, found, self.control)
+        delays = (evidence.losses and evidence.losses.delays) or {}
+        delays = {float(share): seconds for share, seconds in delays.items()}
+        if self.problems:
+            verdict = wording.withheld(self.problems[0])
+        elif over_best and not replaceable:
+            verdict = wording.policy(over_best, question.sign)
+        else:
+            verdict = wording.verdict(arms, found, question, totals, more)
+        if self.caveat:
+            verdict = f"{verdict.removesuffix(wording.STOP)} {self.caveat}"
+        lost = any(problem.kind in ("split", "missing") for problem in self.problems)
+        beat_control = wording.named(arms, ahead & (not self.problems))
+        return Analysis(
+            verdict=" ".join([verdict, *self.asides]),
+            problems=self.problems,
+            winner=leader if sound and found.decided else None,
+            leader=leader,
+            good_enough=leader if sound and found.good_enough else None,
+            beaten=wording.named(arms, found.beaten & sound),
+            beat_control=beat_control,
+            barred=[arms[arm] for arm in sorted(self.harmed)],
+            more_rows=more,
+            arms=_results(evidence, totals, found, question.sign),
+            gain=earned,
+            gain_over_best=over_best,
+            metrics=self.metrics,
+            control=None if self.control is None else arms[self.control],
+            margin=question.margin,
+            goal=question.goal,
+            confidence=question.confidence,
+            bounds=(float(found.range.least[0]), float(found.range.most[0])),
+            left_out=dict.fromkeys(wording.WHY_LEFT_OUT, 0) | dict(evidence.left_out),
+            delays=delays,
+            notes=[
+                *wording.left_out_notes(evidence.left_out),
+                *self.notes,
+                *notes.on_control(beat_control),
+                *notes.on_gain(earned, evidence),
+                *notes.on_delays(delays),
+                *notes.on_data(evidence, totals, found, lost),
+                *(notes.unseen_rewards(arms, totals, found, question) if sound else ()),
+            ],
+        )
+
+
+def _results(
+    evidence: Evidence, totals: Statistics, found: Findings, sign: int
+) -> ByName[ArmResult]:
+    arms, lost = evidence.arms, evidence.losses or Losses()
+    counts = [lost.of(name, len(arms)) for name in ("late", "missing", "duplicates")]
+    count, *counts = np.rint([totals.count, totals.units, *counts]).astype(int).tolist()
+    rivals = [
+        None if math.isnan(lift) else arms[k]
+        for k, lift in zip(found.rival, found.lifts.value, strict=True)
+    ]
+    means = np.array([totals.mean, *found.means, found.probability_best(sign)]).tolist()
+    lifts = np.array([*found.lifts, *found.relative]).tolist()
+    return ByName(zip(arms, map(ArmResult, count, *means, rivals, *lifts, *counts), strict=True))
+
+
+def _more_rows(found: Findings, rows: float) -> int | None:
+    if found.decided or found.good_enough:
+        return 0
+    if not (found.growth < 300 and found.others.any()):
+        return None
+    return math.ceil(float(f"{max((found.growth - 1) * rows, 1):.2g}"))

@@ -54,7 +54,7 @@ def audiences(ledger: Ledger) -> list[dict[str, Any]]:
     """How often the latest visitors got each arm first, by each value in their contexts."""
     import numpy as np
 
-    from multiarm.inference.catalogue import levels_of
+    from multiarm.inference.catalogue_report import levels_of
 
     with ledger.locked() as head:
         settings, records = ledger.settings, ledger.records

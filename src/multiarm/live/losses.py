@@ -29,7 +29,7 @@ def delay_quantile(counts: Sequence[float], share: float) -> float:
 
 def _weights(item: Stored) -> tuple[float, float, float]:
     """What an item's reward adds to the policy's total, to an even split's and to the holdout's."""
-    from multiarm.inference.showings import offered
+    from multiarm.inference.catalogue_sums import offered
 
     if (held_out := item.stratum.endswith(HOLDOUT)) or item.stratum.startswith(HELD):
         return 0.0, 0.0, float(held_out)

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from multiarm.inference import catalogue, reporting
+from multiarm.inference import catalogue_report, verdict
 from multiarm.inference.evidence import Evidence, Losses, Question
 from multiarm.inference.report import Analysis
 from multiarm.live.losses import delay_quantile
@@ -33,7 +33,9 @@ def analysis(
     left_out = {"pending": pending, "missing": int(main.missing.sum())}
     if sums.settings.catalogue:
         cells = {name: each.statistics for name, each in sums.by_metric.items()}
-        return catalogue.report(cells, features, about | {"losses": losses}, left_out, question)
+        return catalogue_report.report(
+            cells, features, about | {"losses": losses}, left_out, question
+        )
     evidence = Evidence(
         arms=about["arms"],
         statistics=main.statistics,
@@ -44,7 +46,7 @@ def analysis(
         metrics={name: each.statistics for name, each in sums.by_metric.items() if name != MAIN},
         contextual=about["contextual"],
     )
-    return reporting.report(evidence, question)
+    return verdict.report(evidence, question)
 
 
 def described(sums: Sums) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from multiarm.inference import showings, statistics
+from multiarm.inference import catalogue_sums, statistics
 from multiarm.inference.statistics import FIELDS, Statistics
 from multiarm.live.ledger import ADD_EVERY, Head, Ledger
 from multiarm.live.losses import LossSums, delay_bin
@@ -50,14 +50,16 @@ def add_closed(ledger: Ledger, most: int) -> bool:
     if not rows:
         return True
     outcomes, strata, arms, probabilities = columns(rows)
-    width = max(len(settings.arms), showings.COLUMNS)
+    width = max(len(settings.arms), catalogue_sums.COLUMNS)
 
-    def entries(values: np.ndarray) -> showings.Entries:
+    def entries(values: np.ndarray) -> catalogue_sums.Entries:
         given = np.array(arms), values, np.array(probabilities)
         if settings.catalogue:
-            return showings.entries(strata, np.arange(len(rows)), settings.slots, *given)
+            return catalogue_sums.entries(strata, np.arange(len(rows)), settings.slots, *given)
         labels = {label: place for place, label in enumerate(dict.fromkeys(strata))}
-        return showings.Entries([*labels], np.array([*map(labels.__getitem__, strata)]), *given)
+        return catalogue_sums.Entries(
+            [*labels], np.array([*map(labels.__getitem__, strata)]), *given
+        )
 
     default = np.nan if settings.default_reward is None else settings.default_reward
     main = entries(np.array([default if each is None else each for each in outcomes]))
@@ -145,14 +147,16 @@ def _read_metric(ledger: Ledger, metric: str, known: Sums | None) -> MetricSums 
     parts = (known.by_metric[metric].parts if known else {}) | changed
     labels = sorted(parts)  # so that all round alike
     stratum, cells = _cells([parts[label] for label in labels])
-    shown = np.array([not label.startswith(showings.TOTAL) for label in labels], bool)[stratum]
+    shown = np.array([not label.startswith(catalogue_sums.TOTAL) for label in labels], bool)[
+        stratum
+    ]
     if cells["count"][shown].sum() + cells["missing"].sum() != ledger.head.summed:
         return None
     arm = cells["arm"].astype(int)
     missing = np.bincount(arm[shown], cells["missing"][shown], arms).astype(int)
     if ledger.settings.catalogue:
         flat = Statistics(*(cells[name] for name in FIELDS))
-        return MetricSums(parts, showings.Sparse(labels, stratum, arm, flat), missing)
+        return MetricSums(parts, catalogue_sums.Sparse(labels, stratum, arm, flat), missing)
     return MetricSums(parts, _placed(cells, (stratum, arm), len(parts), arms), missing)
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from multiarm.inference.catalogue_sums import Sparse
 from multiarm.inference.evidence import epoch
 from multiarm.inference.report import Analysis
-from multiarm.inference.showings import Sparse
 from multiarm.live.ledger import Ledger
 from multiarm.live.outcomes import MAIN
 from multiarm.live.reporting import analysis, described

@@ -10,12 +10,11 @@ from multiarm.display.results import SHOWN, Result, Tables
 from multiarm.display.spreadsheets import columns_of
 from multiarm.display.text import TextTable, rounded
 from multiarm.inference.evidence import Question
-from multiarm.inference.report import Analysis, figure
-from multiarm.inference.reporting import reports
-from multiarm.inference.results import ByName
-from multiarm.logs.catalogues import catalogue_report
+from multiarm.inference.report import Analysis, ByName, figure
+from multiarm.inference.verdict import reports
+from multiarm.logs.catalogues import exported_report
 from multiarm.logs.columns import Options
-from multiarm.logs.grouping import evidence_by_group, units_in_several_arms
+from multiarm.logs.evidence import evidence_by_group, units_in_several_arms
 from multiarm.logs.log import Log
 from multiarm.tables import TableSource
 
@@ -152,7 +151,7 @@ def analyze(
     given = {name: value for name, value in asked.items() if value is not None}
     question = Question(**log.settings.question | given)
     if log.settings.catalogue and (log.settings.slots > 1 or not log.by):
-        return catalogue_report(log, question)
+        return exported_report(log, question)
     found = evidence_by_group(log)
     done = reports([*found.values()], question)
     is_off = any(problem.kind == "split" for report in done for problem in report.problems)

@@ -12,7 +12,7 @@ import numpy as np
 
 from multiarm.checks import Arm, InputError, arm_names, integer_named, show, unknown
 from multiarm.features import records
-from multiarm.inference import catalogue, showings
+from multiarm.inference import catalogue_report, catalogue_sums
 from multiarm.inference.evidence import Question
 from multiarm.inference.report import Analysis
 from multiarm.logs import exports
@@ -105,7 +105,7 @@ def with_features(arms: Any, features: Mapping[str, Any]) -> Any:
     return {name: features.get(str(name), {}) for name in names}
 
 
-def catalogue_report(log: Log, question: Question) -> Analysis:
+def exported_report(log: Log, question: Question) -> Analysis:
     """What the live experiment reported."""
     settings, table = log.settings, log.table
     if log.by:
@@ -127,10 +127,11 @@ def catalogue_report(log: Log, question: Question) -> Analysis:
     rewards = {"": reward if question.cap is None else np.minimum(reward, question.cap)}
     rewards |= {name: table.numbers(exports.METRIC + name) for name in settings.metrics}
     cells = {
-        name: showings.added_up(
-            showings.entries(strata, row.astype(int), slots, arm, values, probability), len(places)
+        name: catalogue_sums.added_up(
+            catalogue_sums.entries(strata, row.astype(int), slots, arm, values, probability),
+            len(places),
         )
         for name, values in rewards.items()
     }
     left_out = {"pending": waiting, "missing": int(np.isnan(reward).sum())}
-    return catalogue.report(cells, features, vars(settings), left_out, question)
+    return catalogue_report.report(cells, features, vars(settings), left_out, question)

@@ -9,8 +9,8 @@ import numpy as np
 
 from multiarm.checks import InputError, as_list, number, reward_bounds, show, truth, unknown
 from multiarm.inference.evidence import Problem
-from multiarm.logs import exports, usual
-from multiarm.logs.series import numbered
+from multiarm.logs import detection, exports
+from multiarm.logs.arrays import numbered
 from multiarm.tables import Column, Table, TableSource
 
 PROBABILITIES = (math.ulp(0), 1)  # the limits of a logged probability
@@ -92,19 +92,21 @@ class Columns:
         used = [self.arm, self.reward, self.probability, self.unit, self.period, *self.by]
         used += [self.trials, self.variance]
         if probability is None:
-            self.probability = usual.probability(sample, self.arm, used)
+            self.probability = detection.probability(sample, self.arm, used)
         if asked.unit is None and not (self.is_export or self.summaries):
-            self.unit = usual.unit(sample, self.arm, used)
-        self.time = self.period or usual.time(sample, used)
+            self.unit = detection.unit(sample, self.arm, used)
+        self.time = self.period or detection.time(sample, used)
         used += [self.probability, self.unit, self.time]
         if asked.trials is None and not self.is_export:
-            self.trials = usual.trials(sample, self.arm, self.reward, self.unit, used)
+            self.trials = detection.trials(sample, self.arm, self.reward, self.unit, used)
         if not self.trials and (self.summaries or asked.frequency):
             raise InputError("Name the column of how many each row stands for: trials= (--trials).")
 
         self.frequency = bool(asked.frequency)
         if self.trials and asked.frequency is None and not self.summaries:
-            self.frequency = usual.are_outcomes(sample, self.arm, self.reward, self.trials, used)
+            self.frequency = detection.are_outcomes(
+                sample, self.arm, self.reward, self.trials, used
+            )
         self.holds_totals = bool(self.trials) and not self.frequency
         if self.frequency and not asked.frequency:
             self.notes.append(
@@ -121,7 +123,7 @@ class Columns:
             unsaid
             and self.holds_totals
             and not self.summaries
-            and usual.rows_are_units(sample, self.arm, self.reward, self.trials, self.time)
+            and detection.rows_are_units(sample, self.arm, self.reward, self.trials, self.time)
         )
         most = math.inf if self.variance else (self.bounds or (0, 1))[1]
         if self.holds_totals and self.cap is not None and self.cap < most:

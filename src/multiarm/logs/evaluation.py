@@ -9,9 +9,9 @@ from multiarm.checks import Arm, InputError, show
 from multiarm.display.results import SHOWN, Result, Tables
 from multiarm.display.spreadsheets import columns_of
 from multiarm.display.text import TextTable, digits
-from multiarm.inference.results import confidence_level
+from multiarm.inference.evidence import confidence_level
 from multiarm.inference.wording import left_out_notes
-from multiarm.logs import design, reliability
+from multiarm.logs import confounders, reliability
 from multiarm.logs.contexts import Features, contexts_for, predict_by_context, read_contexts
 from multiarm.logs.estimators import (
     FOLDS,
@@ -179,7 +179,7 @@ def evaluate(
     """
     confidence = confidence_level(confidence)
     log = Log(table, arm, reward, probability, bounds, reading)
-    design.allow_for_design(log)
+    confounders.allow_for_design(log)
     rows = log.decisions("evaluate")
     intervals = Intervals(rows, log.bounds, confidence)
     logged, slot = float(rows.reward.mean()), rows.positions(position)

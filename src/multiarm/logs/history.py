@@ -9,13 +9,13 @@ import numpy as np
 from multiarm.bandit import Bandit
 from multiarm.checks import InputError, show
 from multiarm.inference.statistics import Floats, ratio
+from multiarm.logs.arrays import numbered
 from multiarm.logs.catalogues import features_by_name, with_features
+from multiarm.logs.confounders import allow_for_design
 from multiarm.logs.contexts import Features, contexts_for
-from multiarm.logs.design import allow_for_design
 from multiarm.logs.homogeneity import arm_variance, by_part, rates_move
 from multiarm.logs.log import Log, Rows, widest_squares
 from multiarm.logs.reliability import STRETCHES, split_moves, stretches, varies_by_row
-from multiarm.logs.series import numbered
 from multiarm.rewards import CodedArms, checked_rewards
 from multiarm.tables import TableSource
 

@@ -15,9 +15,9 @@ from multiarm.checks import Arm, InputError, integer_named, show
 from multiarm.inference.evidence import Question
 from multiarm.inference.statistics import LEAST_PROBABILITY, Floats
 from multiarm.inference.wording import WHY_LEFT_OUT, left_out_notes
-from multiarm.logs import counts, exports
+from multiarm.logs import exports, running_totals
+from multiarm.logs.arrays import numbered
 from multiarm.logs.columns import Columns
-from multiarm.logs.series import numbered
 from multiarm.tables import MISSING, Column, Table, TableSource, unescape_cell
 
 _BLANK = (
@@ -54,7 +54,7 @@ class Log(Columns):
                 self._skip_unnamed_total()
             if self.asked.blank == "skip" and not self.is_export:
                 self._skip_blanks()
-            self.in_memory = counts.tidy(self)
+            self.in_memory = running_totals.tidy(self)
 
     @functools.cached_property
     def is_dated(self) -> bool:

@@ -8,10 +8,10 @@ from multiarm.checks import show
 from multiarm.inference.estimates import unseen_weight
 from multiarm.inference.ranges import thinness
 from multiarm.inference.statistics import Floats, Statistics, ratio
+from multiarm.logs.arrays import numbered, rows_per_unit
 from multiarm.logs.estimators import Estimate, Intervals, dot
 from multiarm.logs.homogeneity import BEYOND_LUCK, ChiSquare, by_part, rates_move, same_split
 from multiarm.logs.log import Rows
-from multiarm.logs.series import numbered, rows_per_unit
 
 STRETCHES = 20  # of consecutive rows, between which rates and shares are compared
 ENOUGH_ROWS = 100

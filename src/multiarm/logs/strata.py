@@ -12,11 +12,11 @@ import numpy as np
 from multiarm.inference.estimates import effective_rows
 from multiarm.inference.evidence import Problem
 from multiarm.inference.statistics import Floats, Statistics, ratio
-from multiarm.logs import counts, usual
+from multiarm.logs import detection, running_totals
 from multiarm.logs.aggregation import Axis, Cells
+from multiarm.logs.arrays import numbered, ranks
 from multiarm.logs.homogeneity import by_part, same_rate, same_split
 from multiarm.logs.log import Log
-from multiarm.logs.series import numbered, ranks
 from multiarm.tables import Column, grouped
 
 # Rows were sorted by their rewards, or nearly, where a stretch explains this share of the variance.
@@ -61,11 +61,11 @@ def axes(log: Log) -> dict[str, Axis]:
         found["time"] = time_axis(log, times, None if is_coarse or log.in_memory else width)
         if log.trials or log.probability or not is_coarse:
             return found
-        width *= 1 if usual.is_sorted(times) else 256  # every stretch may hold every time
+        width *= 1 if detection.is_sorted(times) else 256  # every stretch may hold every time
     elif log.frequency or (log.trials and log.segments):
         return found
     elif log.trials and log.in_memory:
-        series = counts.series(log, table)
+        series = running_totals.series(log, table)
         if np.ptp(np.bincount(series, minlength=1)) == 0:  # each arm's first row is the first day's
             return found | {"time": Axis(ranks(series), lambda rank: rank)}
     # The longer the log, the less bias it can bear, so stretches grow as the root of its length.
@@ -85,7 +85,7 @@ def time_axis(log: Log, times: np.ndarray, width: float | None) -> Axis:
     if width is None or not len(times) or not np.ptp(times):
         return Axis(column, lambda time: time)
     # Times in no order already span the whole log, however long it is.
-    step = np.ptp(times) / len(times) * width / (1 if usual.is_sorted(times) else 16)
+    step = np.ptp(times) / len(times) * width / (1 if detection.is_sorted(times) else 16)
     start = times.min()
     return Axis(
         column, lambda time: np.sign(time - start) * (_root(abs(time - start) / step + 64) - 8)

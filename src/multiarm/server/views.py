@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from typing import Any
 
-from multiarm.inference.catalogue import MAX_COMPARED
+from multiarm.inference.catalogue_report import MAX_COMPARED
 from multiarm.inference.gain import Gain
-from multiarm.inference.report import Analysis
-from multiarm.inference.results import strict
+from multiarm.inference.report import Analysis, strict
 from multiarm.live.experiment import Experiment
 
 CHARTED = 12  # arms

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from multiarm.inference.comparison import Comparison
 from multiarm.inference.evidence import Question
 from multiarm.inference.sequences import least_boundary
 from multiarm.inference.statistics import Statistics, ratio
-from multiarm.inference.verdict import Comparison
 
 ENTRIES = "count", "total", "squares", "lowest", "highest"
 STRATA = 6  # to each doubling of the steps

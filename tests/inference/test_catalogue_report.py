@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from multiarm.inference import catalogue, showings
+from multiarm.inference import catalogue_report, catalogue_sums
 from multiarm.inference.evidence import Losses, Question
 
 RATES, VIEWS = np.linspace(0.5, 0.1, 12), np.array([1, 0.6, 0.3])
@@ -26,10 +26,10 @@ def report(seed, size, explored, sign=1):
     chance = RATES[arms] * VIEWS * np.where(keen, 2, 0.5)
     clicks = sign * 1.0 * (random.random((size, 1)) < chance)  # so that a visit's go together
     rows = np.arange(3 * size), 3, arms.ravel(), clicks.ravel(), probability.ravel()
-    cells = showings.added_up(showings.entries(["s0-of12"] * 3 * size, *rows), 12)
+    cells = catalogue_sums.added_up(catalogue_sums.entries(["s0-of12"] * 3 * size, *rows), 12)
     due, seen = (np.bincount(arms.ravel(), it, 12) for it in (chance.ravel(), [*VIEWS] * size))
     truth = sign * due / np.where(seen > 0, seen, np.nan) * VIEWS.mean()
-    return catalogue.report({"": cells}, FEATURES, ABOUT, {}, Question()), truth
+    return catalogue_report.report({"": cells}, FEATURES, ABOUT, {}, Question()), truth
 
 
 @pytest.mark.parametrize(("size", "explored"), [(300, 0.05), (5000, 0.1), (2000, 1), (3000, 0)])
@@ -60,7 +60,11 @@ def test_an_item_is_not_judged_by_its_position_nor_a_feature_by_its_visitors(sig
 def test_a_fluke_is_not_listed_first():
     arms, clicks = np.tile([0, 1, 2], 300), np.tile([1.0, 0, 0, 0, 1, 0], 150)
     arms[0] = 11
-    cells = showings.entries(["s0-of12"] * 900, np.arange(900), 3, arms, clicks, np.ones(900) / 12)
-    found = catalogue.report({"": showings.added_up(cells, 12)}, {}, ABOUT, {}, Question())
+    cells = catalogue_sums.entries(
+        ["s0-of12"] * 900, np.arange(900), 3, arms, clicks, np.ones(900) / 12
+    )
+    found = catalogue_report.report(
+        {"": catalogue_sums.added_up(cells, 12)}, {}, ABOUT, {}, Question()
+    )
     assert found.arms[11].estimate > found.arms[1].estimate
     assert [name for name, _ in found.ranked()][2:4] == [11, 2]

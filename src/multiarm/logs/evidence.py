@@ -14,9 +14,9 @@ from multiarm.inference.statistics import Statistics
 from multiarm.inference.wording import WHY_LEFT_OUT
 from multiarm.logs import exports, strata
 from multiarm.logs.aggregation import Cells, add_up
-from multiarm.logs.design import allow_for_design
+from multiarm.logs.arrays import numbered, repeats_itself
+from multiarm.logs.confounders import allow_for_design
 from multiarm.logs.log import Log
-from multiarm.logs.series import numbered, repeats_itself
 from multiarm.logs.strata import Strata, Stretches
 from multiarm.tables import Names, Table
 

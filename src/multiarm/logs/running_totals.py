@@ -6,9 +6,9 @@ import numpy as np
 
 from multiarm.checks import InputError, show
 from multiarm.inference.evidence import Problem
-from multiarm.logs import usual
+from multiarm.logs import detection
+from multiarm.logs.arrays import Steps, numbered, subtotals
 from multiarm.logs.columns import Columns
-from multiarm.logs.series import Steps, numbered, subtotals
 from multiarm.tables import MISSING, Table
 
 MOST_ROWS = 50_000  # of counts, that are searched
@@ -104,7 +104,7 @@ def _without_doubles(log: Columns, table: Table) -> Table:
     if not log.time:
         return table
     if log.asked.unit is not False:
-        cells = numbered(*map(table.texts, usual.other_columns(table, [])))
+        cells = numbered(*map(table.texts, detection.other_columns(table, [])))
         is_copy = log.counts(table) >= 20
         is_copy[np.unique(cells, return_index=True)[1]] = False
         if is_copy.any():

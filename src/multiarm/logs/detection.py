@@ -7,7 +7,7 @@ import numpy as np
 
 from multiarm.checks import InputError, show
 from multiarm.inference.statistics import ratio
-from multiarm.logs.series import numbered
+from multiarm.logs.arrays import numbered
 from multiarm.tables import MISSING, Table
 
 MANY_ROWS = 50  # of counts for each arm, from which they may be users'

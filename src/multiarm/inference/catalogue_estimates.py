@@ -10,11 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from multiarm.inference.catalogue_sums import COLUMNS, EARNED, MISSED, TOTAL, Sparse
 from multiarm.inference.estimates import as_shares, cells_of, effective_rows, shortfall
 from multiarm.inference.evidence import Question
 from multiarm.inference.ranges import Range, reward_range
 from multiarm.inference.sequences import Average, Difference, boundary
-from multiarm.inference.showings import COLUMNS, EARNED, MISSED, TOTAL, Sparse
 from multiarm.inference.statistics import Floats, Statistics, ratio
 
 LARGER_GAPS = 4  # items differ by so many times the lifts that `boundary` is tuned for

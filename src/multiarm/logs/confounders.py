@@ -10,10 +10,10 @@ import numpy as np
 
 from multiarm.checks import show
 from multiarm.inference.statistics import Floats, ratio
-from multiarm.logs import usual
+from multiarm.logs import detection
+from multiarm.logs.arrays import numbered, rows_per_unit
 from multiarm.logs.homogeneity import ChiSquare, by_part, same_rate, same_split
 from multiarm.logs.log import Log
-from multiarm.logs.series import numbered, rows_per_unit
 from multiarm.tables import Table, grouped
 
 SEARCHED_ROWS = 100_000
@@ -39,7 +39,7 @@ def allow_for_design(log: Log) -> None:
     if log.is_export or log.increments or not all(name in log.table for name in log.by):
         return
     used = [log.arm, log.reward, log.probability, log.unit, log.period, log.trials, log.variance]
-    others = usual.other_columns(log.sample, [*used, *log.by])
+    others = detection.other_columns(log.sample, [*used, *log.by])
     clusters = _possible_clusters(log, others)[:MOST_COLUMNS]
     segments = _possible_segments(log, others)[:MOST_COLUMNS]
     if not (clusters or segments):
@@ -78,7 +78,7 @@ def _possible_clusters(log: Log, others: list[str]) -> list[str]:
     most = units if log.trials and not (log.unit or is_daily) else 0.9 * units
     found = []
     for name in others:
-        if usual.is_measure(name) or (log.trials and (sample.readings(name) % 1 > 0).any()):
+        if detection.is_measure(name) or (log.trials and (sample.readings(name) % 1 > 0).any()):
             continue
         value = numbered(test, sample.identity(name))
         if 0 < value.max(initial=0) < most and not _is_shared(value, arm):
@@ -91,7 +91,7 @@ def _possible_segments(log: Log, others: list[str]) -> list[str]:
     if log.asked.period is False or not others or log.probability_varies():
         return []
     sample = log.sample
-    names = usual.segments(sample, [name for name in sample.columns if name not in others])
+    names = detection.segments(sample, [name for name in sample.columns if name not in others])
     if log.holds_totals:  # a row of counts is labelled by who was shown the arm
         words = [name for name in others if np.isnan(sample.readings(name)).all()]
         names += [name for name in words if sample.time(name) is None]

@@ -9,14 +9,13 @@ from typing import Any
 import numpy as np
 
 from multiarm.display.text import rounded
-from multiarm.inference import notes, reporting, wording
+from multiarm.inference import notes, verdict, wording
+from multiarm.inference.catalogue_estimates import Rankings
+from multiarm.inference.catalogue_sums import EARNED, MISSED, TOTAL, Sparse
 from multiarm.inference.checks import FALSE_ALARMS
 from multiarm.inference.evidence import Evidence, Losses, Problem, Question
 from multiarm.inference.gain import Gain
-from multiarm.inference.rankings import Rankings
-from multiarm.inference.report import Analysis, ArmResult, LevelResult
-from multiarm.inference.results import ByName
-from multiarm.inference.showings import EARNED, MISSED, TOTAL, Sparse
+from multiarm.inference.report import Analysis, ArmResult, ByName, LevelResult
 from multiarm.inference.statistics import Floats, ratio
 
 MAX_COMPARED = 1_000  # arms among which a winner is sought
@@ -48,7 +47,7 @@ def report(
         }
         evidence = Evidence(arms, metrics.pop(""), labels, False, left_out, (), about["notes"])
         evidence = replace(evidence, losses=losses, metrics=metrics, contextual=about["contextual"])
-        done = reporting.report(evidence, replace(question, split=False))
+        done = verdict.report(evidence, replace(question, split=False))
         if question.control is None:  # the usual gain cannot tell how many arms were on offer
             stale = [*notes.on_gain(done.gain, evidence)]
             said = [*notes.on_gain(main.gain, evidence), *(n for n in done.notes if n not in stale)]

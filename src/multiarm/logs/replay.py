@@ -15,17 +15,17 @@ from multiarm.checks import Arm, InputError, goal_sign, is_many, show, whole
 from multiarm.encoding import as_matrix
 from multiarm.engine.drivers import MAX_LAG, due
 from multiarm.engine.policy import Policy
-from multiarm.inference.results import confidence_level
+from multiarm.inference.evidence import confidence_level
 from multiarm.inference.statistics import Floats, ratio
-from multiarm.logs import design, reliability
+from multiarm.logs import confounders, reliability
 from multiarm.logs.agent_runs import AgentRun
 from multiarm.logs.catalogues import features_by_name, with_features
 from multiarm.logs.contexts import Features, contexts_for, read_contexts
 from multiarm.logs.estimators import Estimate, Intervals
 from multiarm.logs.homogeneity import ChiSquare
 from multiarm.logs.log import Log, Rows
-from multiarm.logs.replays import FEWEST_RUNS, Replay, Replays
-from multiarm.logs.traffic import Traffic
+from multiarm.logs.replay_results import FEWEST_RUNS, Replay, Replays
+from multiarm.logs.replay_traffic import Traffic
 from multiarm.numerics.streams import MAX_SEED
 from multiarm.policies.registry import named_policies, or_default
 from multiarm.rewards import checked_rewards
@@ -105,7 +105,7 @@ def replay(
     policies = named_policies(policy if several else {"": policy}, as_policy_or_agent)
     lag = whole("batch", batch, 1, MAX_LAG), whole("delay", delay, 0, MAX_LAG)
     workers = checked_workers(workers, executor)
-    design.allow_for_design(log)
+    confounders.allow_for_design(log)
     rows = log.decisions("replay", by_time=True)
     slot = rows.positions(position)
     goal = log.settings.question.get("goal", "max") if goal is None else goal
