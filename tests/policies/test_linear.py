@@ -1,3 +1,6 @@
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -78,3 +81,26 @@ def test_arms_with_features_share_one_ridge_fit(numbers, size, intercept):
         assert score == pytest.approx(
             weights @ x + 0.7 * np.linalg.norm(np.linalg.solve(root.T, x))
         )
+
+
+def test_models_that_widen_at_different_times_are_the_fits_of_the_whole_table():
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(1500, 9)) * (np.arange(9) <= np.arange(1500)[:, None] // 170)
+    arms, rewards = random.integers(3, size=1500), random.normal(rows[:, 0])
+    arms[400:] %= 2  # so that one model stays narrow
+    bandit = ma.Bandit(4, ma.LinUCB(0.7))
+    bandit.update_many(arms, rewards, [{k: v for k, v in enumerate(row) if v} for row in rows])
+    full = np.c_[np.ones(1500), rows]
+    for arm, score in bandit.scores(dict(enumerate(rows[-1]))).items():
+        weights, root = ridge_fit(full[arms == arm], rewards[arms == arm])
+        width = np.linalg.norm(np.linalg.solve(root.T, full[-1]))
+        assert score == pytest.approx(weights @ full[-1] + 0.7 * width, rel=1e-9)
+
+
+def test_a_released_state_gets_each_arms_share_of_its_squared_errors():
+    lines = (Path(__file__).parents[1] / "samples/choices_v1.jsonl").read_text().splitlines()
+    texts = [each["saved"] for each in map(json.loads, lines) if each["policy"] == "lin-thompson"]
+    assert texts
+    for text in texts:
+        shares = json.loads(ma.Bandit.from_json(text).to_json())["arm_state"]["squares"]
+        assert sum(shares) == pytest.approx(json.loads(text)["run_state"]["squares"])

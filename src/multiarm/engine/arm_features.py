@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -60,12 +61,13 @@ class ArmFeatures:
             columns = len(trial.columns) + (8 + len(KNOTS) * CURVE_GROUPS) * self._scaling
             check_size(self.policy, arms, given.features, min(columns, MAX_COLUMNS))
 
-    def write(self, indices: range, changed: bool = False) -> None:
+    def write(self, indices: Sequence[int], changed: bool = False) -> None:
         """Take in the features of some arms, which are new or else have `changed`."""
         tables, given = self.tables, self.tables.state.given
         moved, known = indices if changed else range(0), len(self.encoder.columns)
-        if self._scaling and self._rescale(indices):
-            indices = range(len(self.features))
+        if self._scaling and (keys := self._rescale(indices)):
+            holders = (at for at, each in enumerate(self.features) if not keys.isdisjoint(each))
+            indices = sorted({*indices, *holders})
         rows = [
             self.encoder.encode(self._scaled(self.features[index]), MAX_COLUMNS, learn=True)[0]
             for index in indices
@@ -74,10 +76,10 @@ class ArmFeatures:
             self._widen()
         played = tables.state["count"]
         for index, values in zip(indices, rows, strict=True):
-            row, block = np.zeros(given.arm_features), tables.block(index)
+            row, block = np.zeros(given.arm_features), tables.blocks[index]
             row[list(values)] = list(values.values())
             if played[index] and (row != block[: len(row)]).any():
-                shared, own = map(split, (tables.shared, block), tables.shapes)
+                shared, own = map(split, (tables.shared, block), tables.shapes, tables.used)
                 self.policy.move_arm(shared, own, row, index in moved)
             block[: len(row)] = row
 
@@ -114,15 +116,15 @@ class ArmFeatures:
         given.point(arm_groups=groups)
         self.tables.match()
 
-    def _rescale(self, indices: range) -> bool:
-        """Whether a scale that other arms use has changed."""
+    def _rescale(self, indices: Sequence[int]) -> set[str]:
+        """The keys whose scale has changed since other arms were written with it."""
         numeric = (
             key
             for index in indices
             for key, value in self.features[index].items()
             if not isinstance(value, str | tuple)
         )
-        moved = False
+        moved = set()
         for key, more in Counter(numeric).items():
             if key not in self.scales and len(self.scales) >= MAX_COLUMNS:
                 continue
@@ -132,13 +134,14 @@ class ArmFeatures:
                 values = [each[key] for each in self.features if key in each]
                 shape = np.shape(next(v for v in values[::-1] if not isinstance(v, str | tuple)))
                 alike = [v for v in values if type(v) not in (str, tuple) and np.shape(v) == shape]
-                self.scales[key], moved = (
-                    _scale(np.array(alike[-4 * SETTLED :])),
-                    moved or before > 0,
-                )
+                centre, spread = _scale(np.array(alike[-4 * SETTLED :]))
                 varied = not shape and len(set(alike)) > 2
                 if varied and key not in self.curved and len(self.curved) < CURVE_GROUPS:
                     self.curved.append(key)
+                elif key in self.scales and _is_near(centre, spread, *self.scales[key]):
+                    continue
+                self.scales[key] = centre, spread
+                moved |= {key} if before else set()
         return moved
 
     def _scaled(self, entries: Entries) -> Entries:
@@ -158,6 +161,12 @@ class ArmFeatures:
                 size = min(SHARED_WEIGHT / len(centre), 1.0)
                 scaled[key] = np.clip((value - centre) / spread, -FAR, FAR) * math.sqrt(size)
         return scaled
+
+
+def _is_near(centre: Any, spread: float, old_centre: Any, old_spread: float) -> bool:
+    """Whether the old scale will do. A new one costs a change to every arm that has the key."""
+    alike = np.shape(centre) == np.shape(old_centre) and 2 / 3 < spread / old_spread < 3 / 2
+    return alike and bool(np.mean((centre - old_centre) ** 2) < (spread / 2) ** 2)
 
 
 def _scale(values: np.ndarray) -> tuple[Any, float]:

@@ -56,10 +56,9 @@ def _most_columns(policy: Policy) -> int:
     return MAX_COLUMNS * (2 if policy.scales_features else 1)
 
 
-def _capacity(policy: Policy, columns: int) -> int:
-    """Columns that are 0 cost such a policy no time, so it gets spare ones and seldom widens."""
-    step = max(1 << max(columns.bit_length() - 2, 0), 32) if policy.scales_features else 1
-    return -(-columns // step) * step
+def _padded(policy: Policy, columns: int) -> int:
+    """Columns that are 0 cost such a policy little, so it is given them 32 at a time."""
+    return columns + -columns % (32 if policy.scales_features else 1)
 
 
 @functools.lru_cache(256)
@@ -67,7 +66,7 @@ def _room(policy: Policy, arms: int, arm_features: int) -> int:
     """The columns that dicts may open."""
 
     def floats(columns: int) -> int:
-        return needed(policy, arms, _capacity(policy, columns), arm_features)
+        return needed(policy, arms, _padded(policy, columns), arm_features)
 
     most = _most_columns(policy)
     return most if floats(most) <= MAX_FLOATS else bisect(range(1, most), MAX_FLOATS, key=floats)
@@ -85,8 +84,11 @@ class Contexts:
         self.form: int | str | None = None
         self._is_sound, self._address = entry_point(_all_finite, int), state.given.address
         self._shape: tuple[int] | None = None  # of a context that needs no more than copying
-        self._groups = np.zeros(0, np.int64)
-        self._blank: Any = np.zeros(0)  # the row of a context that has no keys
+        # For each column: its value, its group, and its value in a context that has no keys.
+        self._values, self._missing = np.zeros((2, MAX_FEATURES))
+        self._groups = np.full(MAX_FEATURES, NUMBER_GROUP)
+        state.given.point(context=self._values, context_groups=self._groups)
+        self.tables.columns = self.encoder.described
         self.widen(0)
 
     @property
@@ -225,8 +227,8 @@ class Contexts:
     def _put_checked(self, context: Any, use: int) -> None:
         state, known = self.state, len(self.encoder.columns)
         if isinstance(context, dict):
-            room = _room(state.policy, state.frame.arms, state.given.arm_features)
-            values, state.given.unseen = self.encoder.encode(context, room, learn=use >= Use.REWARD)
+            learn = use >= Use.REWARD
+            values, state.given.unseen = self.encoder.encode(context, self._room, learn=learn)
             if len(self.encoder.columns) > known:
                 self._follow_encoder(known)
             cells = self._bytes
@@ -240,23 +242,23 @@ class Contexts:
 
     def _follow_encoder(self, known: int) -> None:
         """Take in the columns that have opened since there were `known`."""
-        columns = self.tables.columns = self.encoder.described
-        if len(columns) > len(self._row):
-            self.widen(_capacity(self.state.policy, len(columns)))
-        for place, (name, key, numeric, _) in enumerate(columns[known:], known):
+        if (columns := len(self.encoder.columns)) > len(self._row):
+            self.widen(_padded(self.state.policy, columns), self._room)
+        for place, (name, key, numeric, _) in enumerate(self.encoder.described[known:], known):
             self._blank[place] = math.nan if numeric else 0.0
             if not isinstance(name, str):
                 self._groups[place] = KEY_GROUP + key % (GROUPS - KEY_GROUP)
         self.tables.match(known)
 
-    def widen(self, features: int) -> None:
-        given, more = self.state.given, features - len(self._groups)
-        self.tables.widen(features, given.arm_features)
-        self._row = np.zeros(features)
-        self._groups = np.concatenate([self._groups, np.full(more, NUMBER_GROUP)])
-        given.point(context=self._row, context_groups=self._groups)
+    @property
+    def _room(self) -> int:
+        return _room(self.state.policy, self.state.frame.arms, self.state.given.arm_features)
+
+    def widen(self, features: int, room: int = 0) -> None:
+        self.tables.widen(features, self.state.given.arm_features, room)
+        self._row = self._values[:features]
         self._bytes: Any = self._row.data
-        self._blank = np.concatenate([self._blank, np.zeros(more)]).data
+        self._blank: Any = self._missing[:features].data
 
 
 def _narrowed(lists: np.ndarray) -> np.ndarray:

@@ -2,7 +2,17 @@
 
 from multiarm.checks import InputError, number, show
 from multiarm.jit.compiler import inlined
-from multiarm.jit.records import Block, Doubles, Indices, Integers, Keys, Record, Singles, shared
+from multiarm.jit.records import (
+    Block,
+    Blocks,
+    Doubles,
+    Indices,
+    Integers,
+    Keys,
+    Record,
+    Singles,
+    shared,
+)
 
 WIDE = 64  # runs side by side; a Bandit has one lane
 
@@ -69,13 +79,13 @@ class Given(Block):
     context: Doubles  # NaN where a number is missing
     features: int
     arm_features: int
+    capacity: int  # the features, and those of arms, that the tables are laid out for
+    arm_capacity: int
     context_groups: Integers  # [feature]: those of one key are in one group
     arm_groups: Integers
     partners: Integers  # [feature]: the arms' column of the same name, from 1, or 0 for none
     shared_tables: Doubles
-    arm_blocks: Doubles
-    block_order: Integers  # [arm]
-    block_size: int
+    arm_blocks: Blocks  # [arm]
     unseen: float  # the sum of the squares of the context's features that have no column yet
     coming: int  # further rewards that will be learned before the next score
 

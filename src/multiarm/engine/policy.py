@@ -189,8 +189,9 @@ class Policy:
     def context_shapes(self, features: int, arm_features: int) -> tuple[Shapes, Shapes]:
         """A contextual policy's tables: those at `self.shared_tables`, and those in an arm's block.
 
-        A block starts with the arm's features. When features are added, each table is padded with
-        zeros to its new shape.
+        A block starts with the arm's features. Hooks find a block laid out for `self.capacity` and
+        `self.arm_capacity` features, and must leave what lies past the present ones at 0. If the
+        policy `scales_features`, the shared tables too are laid out for `self.capacity`.
         """
         return [], []
 

@@ -1,10 +1,15 @@
-"""A contextual policy's memory: tables that all arms share, then a block of them for each arm.
+"""A contextual policy's memory: tables that all arms share, and a block of them for each arm.
 
-Blocks never move when arms come and go. Zeros stand for no data, so tables grow by padding.
+Zeros stand for no data. Tables are laid out for all the columns that may yet come, in pages that
+cost nothing until they are written to. So neither a new column nor a new arm moves a block.
 """
 
+import contextlib
 import itertools
 import math
+import mmap
+from array import array
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +18,14 @@ from multiarm.encoding import Column
 from multiarm.engine.policy import Policy, Shapes
 from multiarm.engine.state import State
 from multiarm.jit.compiler import inlined
-from multiarm.jit.records import Pointer, Record, shifted
+from multiarm.jit.records import Pointer, Record, address_of
+
+ARM_ROOM, ALL_ARMS_ROOM = 131, 2**22  # floats that are kept free for the arms' features
 
 
 @inlined
 def block_of(policy: Record, index: int) -> Pointer:
-    return shifted(policy.arm_blocks, policy.block_order[index] * policy.block_size)
+    return policy.arm_blocks[index]
 
 
 def count_floats(shapes: Shapes) -> int:
@@ -39,78 +46,106 @@ def check_size(policy: Policy, arms: int, features: int, arm_features: int = 0) 
         )
 
 
-def split(rows: np.ndarray, shapes: Shapes) -> list[np.ndarray]:
-    """Views of the tables that lie side by side along the last axis."""
+def split(rows: np.ndarray, shapes: Shapes, used: Shapes | None = None) -> list[np.ndarray]:
+    """Views of the tables that lie side by side along the last axis, or of their `used` corners."""
     ends = [0, *itertools.accumulate(map(math.prod, shapes))]
+    corners: list[Any] = [(..., *map(slice, shape)) for shape in used or shapes]
     return [
-        rows[..., start:end].reshape(*rows.shape[:-1], *shape, copy=False)
-        for start, end, shape in zip(ends, ends[1:], shapes, strict=False)
+        rows[..., start:end].reshape(*rows.shape[:-1], *shape, copy=False)[corner]
+        for start, end, shape, corner in zip(ends, ends[1:], shapes, corners, strict=False)
     ]
 
 
+def _reserved(*shape: int) -> np.ndarray:
+    """Zeros. NumPy's own would come in huge pages, so that one write would take up 2 MB."""
+    if (floats := math.prod(shape)) < 2048:
+        return np.zeros(shape)
+    pages = mmap.mmap(-1, 8 * floats, access=mmap.ACCESS_COPY)
+    with contextlib.suppress(AttributeError, OSError):  # a system that has no huge pages
+        pages.madvise(mmap.MADV_NOHUGEPAGE)
+    return np.ndarray(shape, float, pages)
+
+
+def _laid_out(tables: list[np.ndarray], shapes: Shapes, *rows: int) -> np.ndarray:
+    """New memory that holds the tables, each padded or cut to its new shape."""
+    memory = _reserved(*rows, count_floats(shapes))
+    for old, new in zip(tables, split(memory, shapes), strict=False):
+        both = tuple(map(slice, map(min, old.shape, new.shape)))
+        new[both] = old[both]
+    return memory
+
+
 class Tables:
-    def __init__(self, state: State, features: int = 0, arm_features: int = 0) -> None:
-        self.state, self.arms = state, state.frame.arms
-        self.shapes: tuple[Shapes, Shapes] = [], []
-        self.shared, self.blocks = np.empty(0), np.empty((0, 0))
-        self.order = np.arange(self.arms)  # each arm's block, then the free ones
+    """`shapes` is the layout of the shared tables and of a block. `used` is what may hold data."""
+
+    def __init__(self, state: State) -> None:
+        self.state, self.shared, self.blocks = state, np.empty(0), list[np.ndarray]()
+        self.shapes = self.used = Shapes(), Shapes()
         self.columns: list[Column] = []  # of contexts
         self.places: dict[object, int] = {}  # in an arm's row, from 1, by meaning
-        self.widen(features, arm_features)
 
-    def widen(self, features: int, arm_features: int) -> None:
-        policy, given = self.state.policy, self.state.given
-        check_size(policy, self.arms, features, arm_features)
-        self._lay_out(policy.context_shapes(features, arm_features))
+    def widen(self, features: int, arm_features: int, room: int = 0) -> None:
+        """Make more columns usable. If that takes new memory, it gets `room` for that many."""
+        policy, given, arms = self.state.policy, self.state.given, self.state.frame.arms
+        check_size(policy, arms, features, arm_features)
+        if features > given.capacity:
+            given.capacity = max(features, room)
+            given.point(partners=np.zeros(given.capacity, np.int64))
+            self.match()
+        if arm_features > given.arm_capacity:
+            given.arm_capacity = max(arm_features, min(ARM_ROOM, ALL_ARMS_ROOM // arms))
+        # A dense fit gains nothing by spare columns, as it goes through them all.
+        columns = given.capacity if policy.scales_features else features
+        shared, _ = policy.context_shapes(columns, arm_features)
+        _, each = policy.context_shapes(given.capacity, given.arm_capacity)
+        if shared != self.shapes[0]:
+            self._hold_shared(split(self.shared, self.shapes[0], self.used[0]), shared)
+        if each != self.shapes[1] or not self.blocks:
+            self._hold_blocks(np.array(self._used_blocks()), each)
+        self.shapes, self.used = (shared, each), policy.context_shapes(features, arm_features)
         given.features, given.arm_features = features, arm_features
-        scratch = np.zeros(policy.scratch_size(features, arm_features))
-        given.point(scratch=scratch, partners=np.zeros(features, np.int64))
-        self.match()
+        given.point(scratch=np.zeros(policy.scratch_size(features, arm_features)))
 
     def match(self, first: int = 0) -> None:
         """Pair the contexts' columns, from the `first`, with the arms' of the same meaning."""
-        if self.places:
+        if self.places and self.columns:
             found = [self.places.get(each.meaning, 0) for each in self.columns[first:]]
             self.state.given.arrays["partners"][first : len(self.columns)] = found
 
     def add_arm(self) -> None:
-        if self.arms == len(self.order):
-            self._lay_out(self.shapes)
-        self.arms += 1
+        self.blocks.append(block := _reserved(len(self.blocks[0])))
+        self._addresses.append(address_of(block))
+        self.state.given.arm_blocks = self._addresses.buffer_info()[0]
 
     def remove_arm(self, index: int) -> None:
-        self.arms -= 1
-        self.blocks[block := self.order[index]] = 0.0
-        self.order[index : self.arms] = self.order[index + 1 : self.arms + 1]
-        self.order[self.arms] = block
-
-    def block(self, index: int) -> np.ndarray:
-        return self.blocks[self.order[index]]
+        del self.blocks[index], self._addresses[index]
+        self.state.given.arm_blocks = self._addresses.buffer_info()[0]
 
     @property
     def size(self) -> int:
-        return self.shared.size + self.arms * self.blocks.shape[1]
+        return count_floats(self.used[0]) + len(self.blocks) * count_floats(self.used[1])
 
     def packed(self) -> np.ndarray:
         """All that is in use, with the arms in order."""
-        return np.append(self.shared, self.blocks[self.order[: self.arms]])
+        shared = split(self.shared, self.shapes[0], self.used[0])
+        return np.concatenate([*shared, *self._used_blocks()], axis=None)
 
     def unpack(self, memory: np.ndarray) -> None:
-        self.shared[:], blocks = np.split(memory.reshape(self.size), [self.shared.size])
-        self.blocks[self.order[: self.arms]] = blocks.reshape(self.arms, self.blocks.shape[1])
+        shared, blocks = np.split(memory, [count_floats(self.used[0])])
+        self._hold_shared(split(shared, self.used[0]), self.shapes[0])
+        self._hold_blocks(blocks.reshape(len(self.blocks), -1), self.shapes[1])
 
-    def _lay_out(self, shapes: tuple[Shapes, Shapes]) -> None:
-        """Move to new memory. Its spare blocks cost nothing until they are written to."""
-        each = count_floats(shapes[1])
-        room = self.arms + 1 + min(self.arms + 8, MAX_FLOATS // 4 // (each + 1))
-        shared, blocks = np.zeros(count_floats(shapes[0])), np.zeros((room, each))
-        if self.shapes != ([], []):
-            before = split(self.shared, self.shapes[0])
-            before += split(self.blocks[self.order[: self.arms]], self.shapes[1])
-            after = split(shared, shapes[0]) + split(blocks, shapes[1])
-            for old, new in zip(before, after, strict=True):
-                both = tuple(map(slice, map(min, old.shape, new.shape)))
-                new[both] = old[both]
-        self.shapes, self.shared, self.blocks, self.order = shapes, shared, blocks, np.arange(room)
-        self.state.given.block_size = each
-        self.state.given.point(shared_tables=shared, arm_blocks=blocks, block_order=self.order)
+    def _used_blocks(self) -> list[np.ndarray]:
+        places = split(np.arange(count_floats(self.shapes[1])), self.shapes[1], self.used[1])
+        kept = np.concatenate([np.arange(0), *places], axis=None)
+        return [block[kept] for block in self.blocks]
+
+    def _hold_shared(self, tables: list[np.ndarray], shapes: Shapes) -> None:
+        self.shared = _laid_out(tables, shapes)
+        self.state.given.point(shared_tables=self.shared)
+
+    def _hold_blocks(self, used: np.ndarray, shapes: Shapes) -> None:
+        self.blocks = list(_laid_out(split(used, self.used[1]), shapes, self.state.frame.arms))
+        self._addresses = array("q", map(address_of, self.blocks))
+        self.state.given.kept = self.blocks, self._addresses  # for as long as kernels can read them
+        self.state.given.arm_blocks = self._addresses.buffer_info()[0]

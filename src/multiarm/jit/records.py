@@ -28,6 +28,7 @@ Pointer = Any
 
 # The types of a block's fields that point at arrays.
 Doubles = Annotated[Any, types.CPointer(types.float64)]
+Blocks = Annotated[Any, types.CPointer(types.CPointer(types.float64))]
 Singles = Annotated[Any, types.CPointer(types.float32)]
 Integers = Annotated[Any, types.CPointer(types.int64)]
 Indices = Annotated[Any, types.CPointer(types.int32)]

@@ -47,6 +47,17 @@ def fill(target: Pointer, value: float, count: int) -> None:
         target[place] = value
 
 
+@inlined
+def widen(model: Pointer, size: int, wider: int) -> None:
+    """Pad the tables with zeros, in place. All four are rows of one length; the last go first."""
+    for row in range(2 * wider + 1 if size < wider else -1, -1, -1):
+        old = row if row < 2 + wider else row - (wider - size)
+        kept = size if row < 2 + size or 2 + wider <= row < 2 + wider + size else 0
+        fill(shifted(model, row * wider + kept), 0.0, wider - kept)
+        for place in range(kept - 1, -1, -1):
+            model[row * wider + place] = model[old * size + place]
+
+
 @reordered
 def leverage(model: Pointer, size: int, x: Pointer, out: Pointer) -> float:
     """x·S·Sᵀ·x. `out` gets Sᵀ·x."""

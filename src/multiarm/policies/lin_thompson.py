@@ -33,6 +33,5 @@ class LinThompson(Ridge):
     shape = Shape.NORMAL
 
     def score(self: Record, run: Record, arm: Record, step: float) -> tuple[float, float]:
-        pooled = (run.squares + run.largest**2) / (run.rows + 1) if run.largest else 1.0
-        noise = math.sqrt(pooled) if math.isnan(self.noise) else self.noise
+        noise = run.noise if math.isnan(self.noise) else self.noise
         return arm.guess, noise * math.sqrt(arm.doubt)

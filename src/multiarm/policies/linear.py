@@ -3,9 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
 from multiarm.checks import truth
-from multiarm.engine.policy import Policy, Shapes, parameter
-from multiarm.engine.tables import block_of
+from multiarm.engine.policy import Learned, Policy, Shapes, parameter
+from multiarm.engine.tables import block_of, count_floats, split
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Pointer, Record, shifted
 from multiarm.numerics.ridge import (
@@ -18,7 +20,10 @@ from multiarm.numerics.ridge import (
     refit,
     start_coefficients,
     unstarted,
+    widen,
 )
+
+REFITTED = 300  # coefficients, past which a refit takes too long to be made without need
 
 
 @dataclass(frozen=True)
@@ -31,12 +36,6 @@ class Regression(Policy):
     contextual = True
 
 
-@inlined
-def waiting(arm: Record) -> float:
-    """The share of an arm's doubt that is left once its choices awaiting a reward count too."""
-    return (arm.count + 1) / (arm.tries + 1)
-
-
 @dataclass(frozen=True)
 class Ridge(Regression):
     """Each arm's reward is linear in the context as it is given, with the penalty `ridge`.
@@ -47,54 +46,87 @@ class Ridge(Regression):
     ridge: float = parameter(1.0, 1e-12, 1e12, kw_only=True)
     intercept: bool = parameter(True, check=truth, kw_only=True)
 
-    # `doubt` is the variance of `guess`, over the noise's.
-    arm_state = {"rows": 0.0, "guess": 0.0, "doubt": 0.0}
-    run_state = {"since": 0.0, "squares": 0.0, "rows": 0.0, "largest": 0.0}
-    derived = ("guess", "doubt")
+    # A model's `rows` and its sum of squared errors are the arm's, or the run's if it is shared.
+    # An arm's model has the `size` of its last context. `doubt` is the variance of `guess`, over
+    # the noise's. `turn` goes round the models, and refits each that it passes.
+    arm_state = {"rows": 0.0, "squares": 0.0, "size": 0.0, "guess": 0.0, "doubt": 0.0}
+    run_state = {"rows": 0.0, "squares": 0.0, "turn": 0.0, "largest": 0.0, "noise": 0.0}
+    derived = ("guess", "doubt", "noise")
+    state_version = 2
+
+    def upgrade(self, version: int, learned: Learned) -> None:
+        """Version 1 had models of one size, and one sum of squared errors for them all."""
+        rows, shapes = learned.arms["rows"], model_shapes(learned.features + 1)
+        blocks = learned.memory[: len(rows) * count_floats(shapes)].reshape(len(rows), -1)
+        weights, means, _, sums = split(blocks, shapes)
+        products = sums[:, :, 0] + (rows * means[:, 0])[:, None] * means  # with the reward
+        explained = (weights * np.c_[rows * means[:, 0], products[:, 1:]]).sum(axis=1)
+        squares = np.maximum(products[:, 0] - explained, 0)
+        learned.arms |= {"squares": squares, "size": learned.features + 1}
+        learned.run |= {"rows": 0.0, "squares": 0.0, "turn": 0.0}
 
     def context_shapes(self, features: int, arm_features: int) -> tuple[Shapes, Shapes]:
-        shared = model_shapes(features + 1, arm_features + 1 if arm_features else 0)
-        return shared, [(arm_features,), *model_shapes(0 if arm_features else features + 1)]
+        size = features + 1
+        shared = model_shapes(size, arm_features + 1 if arm_features else 0)
+        return shared, [(arm_features,), (0 if arm_features else 2 * size * (size + 1),)]
 
     def scratch_size(self, features: int, arm_features: int) -> int:
         return 5 * (features + 1) * (arm_features + 1)
 
     def prepare(self: Record, run: Record, arms: Record, step: float) -> None:
-        size, x = _size(self), _inputs(self, 0)
+        x, rows, squares = _inputs(self, 0), run.rows, run.squares
         for index in range(len(arms)):
-            arm, model = arms[index], _model(self, index)
+            arm = arms[index]
+            rows, squares = rows + arm.rows, squares + arm.squares
             if not arm.closed:
-                new = self.unseen
+                model, size, new = _model(self, index), _model_size(self, arm), self.unseen
                 if self.arm_features:
                     x, own = _inputs(self, index), block_of(self, index)
                     new *= 1 + dot(own, own, self.arm_features)
-                doubt = leverage(model, size, x, shifted(x, size))
+                for place in range(size, _size(self)):
+                    new += x[place] ** 2
+                doubt = leverage(model, size, x, shifted(x, _size(self)))
                 doubt += (new + unstarted(model, size, x)) / self.ridge
-                arm.guess, arm.doubt = dot(model, x, size), doubt * waiting(arm)
+                # Choices that await a reward count too.
+                arm.guess, arm.doubt = (
+                    dot(model, x, size),
+                    doubt * ((arm.count + 1) / (arm.tries + 1)),
+                )
+        run.noise = math.sqrt((squares + run.largest**2) / (rows + 1)) if run.largest else 1.0
 
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         size, model, x = _size(self), _model(self, arm.index), _inputs(self, arm.index)
+        shared, work = self.arm_features > 0, shifted(x, size)
+        widen(model, _model_size(self, arm), size)
         arm.mean += (reward - arm.mean) / arm.count
-        arm.rows += 1
-        run.rows += 1
-        run.since += 1
-        run.largest = max(run.largest, abs(reward))
-        rows, expected = run.rows if self.arm_features else arm.rows, dot(model, x, size)
-        add_row(model, size, rows, shifted(x, 1), reward, shifted(x, size))
+        arm.size, arm.rows, run.rows = size, arm.rows + (not shared), run.rows + shared
+        run.largest, expected = max(run.largest, abs(reward)), dot(model, x, size)
+        add_row(model, size, run.rows if shared else arm.rows, shifted(x, 1), reward, work)
         # Refits are slow, so they are far apart, but within a small part of the memory.
-        models = 1 if self.arm_features else len(arms)
-        left = min(16.0 * max(models * (size - 1), 64), 1 / (16 * (1 - self.discount))) - run.since
-        if left <= 0:
-            _refit(self, run, arms, models)
-        elif left > self.coming:  # or else a refit comes before anything reads the weights
+        models = 1 if shared else len(arms)
+        period = 16.0 * max(models * (size - 1), 64) if size <= REFITTED else math.inf
+        period = max(min(period, 1 / (16 * (1 - self.discount))), 1.0)
+        turn = min(max(run.turn, 0.0), models)
+        ahead = models - (turn - arm.index - 1) % models
+        if ahead / models * period + 1 > self.coming:  # or a refit comes before the next score
             start_coefficients(model, size, 1 / self.ridge)
-            run.squares += absorb(model, size, x, reward, shifted(x, size))
-        self.scratch[0] = expected
+            square = absorb(model, size, x, reward, work)
+            arm.squares += 0.0 if shared else square
+            run.squares += square if shared else 0.0
+        for index in range(int(turn), int(turn + models / period)):
+            _refit(self, run, arms[index % models], math.pow(self.discount, period))
+        run.turn, self.scratch[0] = (turn + models / period) % models, expected
 
 
 @inlined
 def _size(policy: Record) -> int:
     return (policy.features + 1) * (policy.arm_features + 1)
+
+
+@inlined
+def _model_size(policy: Record, arm: Record) -> int:
+    """A damaged save must not lead out of a block."""
+    return _size(policy) if policy.arm_features else int(min(max(arm.size, 0.0), _size(policy)))
 
 
 @inlined
@@ -118,14 +150,14 @@ def _inputs(policy: Record, index: int) -> Pointer:
 
 
 @inlined
-def _refit(policy: Record, run: Record, arms: Record, models: int) -> None:
-    size, kept = _size(policy), math.pow(policy.discount, run.since)
-    shared, run.since, run.squares, run.rows = run.rows * kept, 0.0, 0.0, 0.0
-    for index in range(models):
-        arm, model = arms[index], _model(policy, index)
+def _refit(policy: Record, run: Record, arm: Record, kept: float) -> None:
+    model, size = _model(policy, arm.index), _model_size(policy, arm)
+    if size:
         fade(model, size, kept)
-        arm.rows *= kept
-        rows = shared if policy.arm_features else arm.rows
-        run.rows += rows
+        rows = kept * (run.rows if policy.arm_features else arm.rows)
         first = 1 / policy.ridge if policy.intercept else 1e-290
-        run.squares += refit(model, size, rows, first, 1 / policy.ridge, policy.scratch)
+        squares = refit(model, size, rows, first, 1 / policy.ridge, policy.scratch)
+        if policy.arm_features:
+            run.rows, run.squares = rows, squares
+        else:
+            arm.rows, arm.squares = rows, squares

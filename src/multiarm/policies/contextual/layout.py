@@ -80,7 +80,7 @@ def sample_of(policy: Record, feature: int) -> Pointer:
 
 @inlined
 def _term_at(policy: Record, term: int) -> Pointer:
-    return shifted(policy.shared_tables, _FIXED + policy.features * _COLUMN + term * (_FACTOR + 1))
+    return shifted(policy.shared_tables, _FIXED + policy.capacity * _COLUMN + term * (_FACTOR + 1))
 
 
 @inlined
@@ -95,43 +95,43 @@ def turn_of(policy: Record, term: int) -> Pointer:
 
 @inlined
 def weights_of(policy: Record, term: int) -> Pointer:
-    start = _term_at(policy, count_terms(policy.features))
+    start = _term_at(policy, count_terms(policy.capacity))
     return shifted(start, term * (policy.arm_features + 1))
 
 
 @inlined
 def held_of(policy: Record, term: int) -> Pointer:
     """The prior precisions that the covariance holds. They are 0 until a weight is first used."""
-    return weights_of(policy, count_terms(policy.features) + term)
+    return weights_of(policy, count_terms(policy.capacity) + term)
 
 
 @inlined
 def covariance_of(policy: Record, term: int) -> Pointer:
-    return held_of(policy, count_terms(policy.features) + term * (policy.arm_features + 1))
+    return held_of(policy, count_terms(policy.capacity) + term * (policy.arm_features + 1))
 
 
 @inlined
 def cases_of(policy: Record, field: int) -> Pointer:
     """Each case's arm by its serial, then its reward, then its columns."""
-    return shifted(covariance_of(policy, count_terms(policy.features)), field * CASES)
+    return shifted(covariance_of(policy, count_terms(policy.capacity)), field * CASES)
 
 
 @inlined
 def own_at(policy: Record, index: int, term: int) -> Record:
-    return view(OWN, block_of(policy, index), policy.arm_features + term * _OWN, 1, 1)
+    return view(OWN, block_of(policy, index), policy.arm_capacity + term * _OWN, 1, 1)
 
 
 @inlined
 def centre_of(policy: Record, index: int) -> Pointer:
     """The mean of the cases in which the arm was right."""
-    terms = count_terms(policy.features)
-    return shifted(block_of(policy, index), policy.arm_features + terms * _OWN)
+    terms = count_terms(policy.capacity)
+    return shifted(block_of(policy, index), policy.arm_capacity + terms * _OWN)
 
 
 @inlined
 def sums_of(policy: Record, index: int, place: int) -> Pointer:
     """Of a ranked term's products with the reward, and then with each ranked term."""
-    start = min(policy.features, COMPARED) + place * (min(policy.features + 1, JOINT) + 1)
+    start = min(policy.capacity, COMPARED) + place * (min(policy.capacity + 1, JOINT) + 1)
     return shifted(centre_of(policy, index), start)
 
 

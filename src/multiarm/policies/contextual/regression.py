@@ -216,7 +216,7 @@ def _fade(policy: Record, index: int, kept: float, shared: float) -> None:
         own = own_at(policy, index, term)
         own.precision, own.shift = kept * own.precision, kept * own.shift
         own.sent_precision, own.sent_shift = shared * own.sent_precision, shared * own.sent_shift
-    size = 0 if policy.arm_features else min(policy.features + 1, JOINT)
+    size = 0 if policy.arm_features else min(policy.capacity + 1, JOINT)
     sums = sums_of(policy, index, 0)
     for place in range(size * (size + 1)):
         sums[place] *= kept
