@@ -56,7 +56,6 @@ class Frame(Block):
     pick_keys: Keys
     leaders: Indices
     bars: Doubles  # the least score that ties with the leader's
-    rivals: Doubles  # no other arm's score is higher
     chosen: Indices  # what PICK writes and TRY reads
     rewarded: Indices  # the arms and the rewards that LEARN reads
     rewards: Doubles

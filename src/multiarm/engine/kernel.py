@@ -3,13 +3,10 @@
 import math
 from typing import Any
 
-from numpy import float64
-
 from multiarm.checks import InputError
 from multiarm.engine import hooks
-from multiarm.engine.frame import DERIVE, LEARN, PICK, SCORE, TRY, WIDE, Frame, Given, every_lane
+from multiarm.engine.frame import DERIVE, LEARN, PICK, SCORE, TRY, Frame, Given, every_lane
 from multiarm.engine.hooks import CHOOSING, LEARNING, seed_draws
-from multiarm.engine.leaders import EVERY_LANE, doubted_lanes
 from multiarm.engine.policy import Policy, Shape
 from multiarm.engine.selection import picker, share_explored
 from multiarm.jit.compiler import (
@@ -21,11 +18,11 @@ from multiarm.jit.compiler import (
     is_ours,
     once,
 )
-from multiarm.jit.records import Pointer, block_at, call, local, view
+from multiarm.jit.records import Pointer, block_at, call, view
 
 # `_compiled` fills these in for each policy.
 FRAME: Any = None
-SETTINGS = RUN = ARM = LANES = IMMEDIATE = STEADY = FOLLOWS = BELIEF = DRAWS = FRAME
+SETTINGS = RUN = ARM = LANES = IMMEDIATE = STEADY = DRAWS = FRAME
 prepare = score = explore = tried = learn = derive = keep = FRAME
 
 
@@ -35,7 +32,6 @@ def _run_hooks(address: int, orders: int) -> int:
     policy = block_at(SETTINGS, frame.settings)
     run_state, arm_state, stride, count = frame.run_state, frame.arm_state, frame.stride, frame.arms
     scores, spreads, chosen, lanes = frame.scores, frame.spreads, frame.chosen, every_lane(frame)
-    latest, latest_spreads = local(float64, WIDE), local(float64, WIDE)  # of the arms that learned
     stand = False  # whether the other arms' scores still stand
 
     if orders & LEARN:
@@ -51,8 +47,11 @@ def _run_hooks(address: int, orders: int) -> int:
                 seed_draws(frame, run, lane, LEARNING + int(arm._count), arm.index)
             moved = learn(policy, run, arms, arm, sign * rewards[lane])
             derive(policy, run, arm)
-            if STEADY and moved is not None and moved:
-                stand = False
+            if STEADY:
+                # A step of NaN shows up a score that is not steady after all.
+                keep(score(policy, run, arm, math.nan), scores, spreads, arm.index * LANES + lane)
+                if moved is not None and moved:
+                    stand = False
         frame.step += IMMEDIATE
 
     if orders & SCORE:
@@ -62,30 +61,17 @@ def _run_hooks(address: int, orders: int) -> int:
             if DRAWS:
                 seed_draws(frame, run, lane, CHOOSING + frame.picks, count)
             prepare(policy, run, view(ARM, arm_state, lane, stride, count), step)
-        if not stand:
-            for index in range(count):
-                for lane in lanes:
-                    arm = view(ARM, arm_state, lane, stride, count)[index]
-                    run = view(RUN, run_state, lane, LANES, 1)
-                    if DRAWS:
-                        seed_draws(frame, run, lane, CHOOSING + frame.picks, index)
-                    keep(score(policy, run, arm, step), scores, spreads, index * LANES + lane)
-        else:
+        for index in range(0 if stand else count):
             for lane in lanes:
-                arm = view(ARM, arm_state, lane, stride, count)[chosen[lane]]
-                # A step of NaN shows up a score that is not steady after all.
-                rated = score(policy, view(RUN, run_state, lane, LANES, 1), arm, math.nan)
-                keep(rated, latest, latest_spreads, lane)
-            for lane in range(LANES):
-                scores[chosen[lane] * LANES + lane] = latest[lane]
-                if BELIEF:
-                    spreads[chosen[lane] * LANES + lane] = latest_spreads[lane]
+                arm = view(ARM, arm_state, lane, stride, count)[index]
+                run = view(RUN, run_state, lane, LANES, 1)
+                if DRAWS:
+                    seed_draws(frame, run, lane, CHOOSING + frame.picks, index)
+                keep(score(policy, run, arm, step), scores, spreads, index * LANES + lane)
         frame.share = share_explored(frame.floor, eligible, explore(policy, eligible, step))
 
-    if orders & PICK:
-        doubted = doubted_lanes(frame, latest) if FOLLOWS and stand else EVERY_LANE
-        if not call(frame.picker, address, doubted):
-            return 0
+    if orders & PICK and not call(frame.picker, address, 0):
+        return 0
 
     if not IMMEDIATE and orders & TRY:
         for lane in range(LANES):
@@ -140,7 +126,6 @@ def _compiled(
     habits = hooks.habits(kind)
     steady = immediate and vars(kind).get("steady", False) and kind.prepare is Policy.prepare
     steady = steady and not (habits.draws_to_choose or habits.restarts)
-    follows, belief = steady and kind.shape == Shape.INDEX, kind.shape in (Shape.BETA, Shape.NORMAL)
     compiled = callback(
         _run_hooks,
         kind,
@@ -151,10 +136,8 @@ def _compiled(
         LANES=lanes,
         IMMEDIATE=immediate,
         STEADY=steady,
-        FOLLOWS=follows,
-        BELIEF=belief,
         DRAWS=habits.draws_to_choose or habits.draws_to_learn,
-        keep=_keep_belief if belief else _keep_number,
+        keep=_keep_belief if kind.shape in (Shape.BETA, Shape.NORMAL) else _keep_number,
         **hooks.compiled_hooks(kind),
     )
     if not is_ours(kind) and draws_unseeded(compiled):
@@ -162,4 +145,4 @@ def _compiled(
             f"The policy '{kind.name}' uses np.random or random, so no seed could repeat its "
             "choices. In the hooks of an ma.Policy, use run.random() or run.random_normal()."
         )
-    return {"kernel": compiled, "picker": picker(kind.shape, lanes, follows)}
+    return {"kernel": compiled, "picker": picker(kind.shape, lanes)}

@@ -7,59 +7,43 @@ to that end, an only arm ties with itself.
 
 import math
 
-from multiarm.engine.frame import every_lane
 from multiarm.jit.compiler import inlined
 from multiarm.jit.instructions import GROUP, either, larger, search_group
 from multiarm.jit.records import Pointer, Record
 from multiarm.numerics.vector import tie_bar
 
-EVERY_LANE = -1  # as a mask, with a bit for each
-
 
 @inlined
-def doubted_lanes(frame: Record, latest: Pointer) -> int:
-    """The lanes that need a new search, now that each chosen arm's score has become `latest`."""
-    chosen, leaders, bars, rivals = frame.chosen, frame.leaders, frame.bars, frame.rivals
-    doubted = 0
-    for lane in every_lane(frame):
-        led, score, rival = chosen[lane] == leaders[lane], latest[lane], rivals[lane]
-        bars[lane] = bar = tie_bar(either(led, score, bars[lane]))
-        rivals[lane] = rival = max(either(led, -math.inf, score), rival)  # which keeps a NaN
-        doubted |= either(bar > rival, 0, 1 << lane)
-    return doubted
+def search_lanes(frame: Record, scores: Pointer, count: int) -> int:
+    """Fill in `bars` and `leaders`, and return a bit for each lane that has a tie.
 
-
-@inlined
-def search_lanes(frame: Record, scores: Pointer, count: int, doubted: int, follows: bool) -> int:
-    """Fill in the doubted lanes' `bars` and `leaders`, and return the lanes that have a tie.
-
-    A leader is -n where n arms tie. `rivals` is filled in only for a kernel that follows them.
+    A leader is -n where n arms tie.
     """
-    tied, found = 0, (frame.bars, frame.leaders, frame.rivals)
+    tied = 0
     for first in range(0, frame.lanes, GROUP):
-        if (doubted >> first) & ((1 << GROUP) - 1):
-            tied |= search_group(frame, scores, count, first, found, follows) << first
+        tied |= search_group(frame, scores, count, first, frame.bars, frame.leaders) << first
     return tied
 
 
 @inlined
-def search_one(frame: Record, scores: Pointer, count: int, doubted: int, follows: bool) -> int:
+def search_one(frame: Record, scores: Pointer, count: int) -> int:
     """The same for a single lane, where the loops over arms vectorise."""
-    if not doubted:
-        return 0
-    best, ties = _highest(scores, count), 0
-    frame.bars[0] = bar = tie_bar(best)
-    for arm in range(count):
-        ties += either(scores[arm] < bar, 0, (arm << 32) + 1)
-    tying, leader = ties & 0xFFFFFFFF, ties >> 32
-    tied = tying > (count > 1)
-    leader = either(tied, -int(tying), leader)
+    frame.bars[0] = bar = tie_bar(highest(scores, count))
+    leader = leader_at(scores, count, bar)
     if leader != frame.leaders[0]:  # so the processor guesses that it stays, and runs ahead
         frame.leaders[0] = leader
-    if follows and not tied:
-        scores[leader] = -math.inf
-        frame.rivals[0], scores[leader] = _highest(scores, count), best
-    return int(tied)
+    return int(leader < 0)
+
+
+@inlined
+def leader_at(scores: Pointer, count: int, bar: float) -> int:
+    """The one arm that reaches the bar, or -n where n do."""
+    ties = 0
+    for arm in range(count):
+        ties += either(scores[arm] < bar, 0, (arm << 32) + 1)
+    tying = ties & 0xFFFFFFFF
+    leader: int = either(tying > (count > 1), -tying, ties >> 32)
+    return leader
 
 
 @inlined
@@ -83,7 +67,7 @@ def find_tie(stride: int, scores: Pointer, count: int, bar: float, skip: int) ->
 
 
 @inlined
-def _highest(scores: Pointer, count: int) -> float:
+def highest(scores: Pointer, count: int) -> float:
     best = -math.inf
     for arm in range(count):
         best = larger(best, scores[arm])

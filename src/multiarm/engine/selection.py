@@ -13,20 +13,21 @@ from multiarm.jit.instructions import either, trailing_zeros
 from multiarm.jit.records import Pointer, Record, block_at, shifted
 from multiarm.numerics import streams
 from multiarm.numerics.beta import fill_odds
+from multiarm.numerics.streams import BELIEFS, PICKS, step_key
 from multiarm.numerics.vector import exp_negative
 
 # `picker` fills these in.
 FRAME: Any = None
-NARROW = FOLLOWS = draw = search = pick = FRAME
+NARROW = draw = search = pick = FRAME
 
 
-def _select(address: int, doubted: int) -> int:
+def _select(address: int, _: int) -> int:
     """Returns 0 where a score is NaN."""
     frame = block_at(FRAME, address)
     contest, count = draw(frame), frame.arms
     if NARROW and frame.among:
         contest, count = _keep_eligible(frame, contest), frame.among
-    if not pick(frame, contest, count, search(frame, contest, count, doubted, FOLLOWS)):
+    if not pick(frame, contest, count, search(frame, contest, count)):
         return 0
     if NARROW and frame.among:
         frame.chosen[0] = frame.eligible[frame.chosen[0]]
@@ -35,15 +36,12 @@ def _select(address: int, doubted: int) -> int:
 
 
 @once
-def picker(shape: Shape, lanes: int, follows: bool) -> int:
-    """One that `follows` the leaders searches only the lanes that are doubted."""
+def picker(shape: Shape, lanes: int) -> int:
     return callback(
         _select,
         Frame,
         FRAME=Frame.layout(lanes),
-        SHAPE=shape,  # the disk cache tells builds apart by their numbers, not their functions
         NARROW=lanes == 1,
-        FOLLOWS=follows,
         draw={Shape.BETA: _draw_betas, Shape.NORMAL: _draw_normals}.get(shape, _as_scored),
         search=search_lanes if lanes > 1 else search_one,
         pick=_pick_by_weight if shape == Shape.LOTTERY else _pick_highest,
@@ -53,7 +51,7 @@ def picker(shape: Shape, lanes: int, follows: bool) -> int:
 @inlined
 def _key_each_draw(frame: Record) -> None:
     lanes, run_keys, bases, keys = frame.lanes, frame.run_keys, frame.pick_keys, frame.draw_keys
-    shared = streams.step_key(frame.seed, frame.picks, streams.BELIEFS)
+    shared = step_key(frame.seed, frame.picks, BELIEFS)
     for lane in range(lanes):
         bases[lane] = streams.mix(run_keys[lane] ^ shared)
     for arm in range(frame.arms):
@@ -120,17 +118,14 @@ def any_of(key: streams.Key, count: int) -> int:
 def _pick_highest(frame: Record, scores: Pointer, count: int, tied: int) -> bool:
     """Choose each lane's leader, with ties broken evenly, or else explore. False for a NaN."""
     lanes, run_keys, leaders, chosen = frame.lanes, frame.run_keys, frame.leaders, frame.chosen
-    shared, cut = (
-        streams.step_key(frame.seed, frame.picks, streams.PICKS),
-        exploring_keys(frame.share),
-    )
+    shared, cut = step_key(frame.seed, frame.picks, PICKS), exploring_keys(frame.share)
     while tied:
         lane, tied = trailing_zeros(tied), tied & (tied - 1)
         skip = any_of(streams.mix(run_keys[lane] ^ shared), -leaders[lane])
         place, met = find_tie(lanes, shifted(scores, lane), count, frame.bars[lane], skip)
         if met != -leaders[lane]:
             return False
-        leaders[lane], frame.rivals[lane] = place, math.inf
+        leaders[lane] = place
     if cut:
         for lane in every_lane(frame):
             key = streams.mix(run_keys[lane] ^ shared)
@@ -154,10 +149,7 @@ def _pick_by_weight(frame: Record, scores: Pointer, count: int, tied: int) -> bo
     for arm in range(1, count):
         for lane in range(lanes):
             sums[arm * lanes + lane] += sums[(arm - 1) * lanes + lane]
-    shared, cut = (
-        streams.step_key(frame.seed, frame.picks, streams.PICKS),
-        exploring_keys(frame.share),
-    )
+    shared, cut = step_key(frame.seed, frame.picks, PICKS), exploring_keys(frame.share)
     for lane in range(lanes):
         key = streams.mix(run_keys[lane] ^ shared)
         spread = _spread(key)

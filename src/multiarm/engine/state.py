@@ -14,7 +14,7 @@ from multiarm.jit.records import address_of, aligned
 from multiarm.numerics.beta import GROUP, KEYS, WORK
 from multiarm.numerics.streams import run_keys
 
-BY_LANE = "run_keys", "pick_keys", "bars", "rivals", "leaders", "chosen", "rewards"
+BY_LANE = "run_keys", "pick_keys", "bars", "leaders", "chosen", "rewards"
 
 
 class State:

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import zlib
 from types import SimpleNamespace
 from typing import Any
 
@@ -110,7 +109,7 @@ def _compiled(
         DRIFTS=drifts,
         SCHEDULED=scheduled,
         HAS_DATA=has_data,
-        PAYS=zlib.crc32(pay.__name__.encode()) if pay else 0,  # the cache tells numbers apart
+        PAYS=pay is not None,
         pay=pay,
         CHECKED=not is_ours(kind),
         reward=own if is_ours(kind) else inlined(guarded),

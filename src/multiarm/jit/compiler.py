@@ -19,8 +19,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Python's error model would put a branch before every division, which stops vectorisation.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
-
-
 _HELPER: dict[str, Any] = {"forceinline": True, **_OPTIONS}
 
 TESTED = ("0.68.",)  # the releases of Numba that `overrides` is known to work with
@@ -131,10 +129,7 @@ def _compiled(
     # Users' code may read globals that change unseen, so it is never cached.
     ours = all(map(is_ours, (function, *owners)))
     sources = _sources(modules) if ours else b""
-    variant = [
-        owners,
-        [value for value in names.values() if isinstance(value, int | numba.types.Type)],
-    ]
+    variant = owners, [getattr(each, "__qualname__", each) for each in names.values()]
     digest = hashlib.sha256(sources + repr(variant).encode()).hexdigest()[:16]
     scope = {**function.__globals__, **names} if names else function.__globals__
     copy = FunctionType(function.__code__, scope, function.__name__, function.__defaults__)
@@ -167,8 +162,9 @@ def _sources(modules: list[str]) -> bytes:
 @functools.cache
 def _read(module: str) -> tuple[bytes, list[str]]:
     text = Path(sys.modules[module].__file__ or "").read_bytes()
-    lines = re.findall(r"(?m)^from (multiarm\.[\w.]+) import (.*)", text.decode())
-    named = [
-        [source, *(f"{source}.{name}" for name in names.split(", "))] for source, names in lines
-    ]
-    return text, [name for names in named for name in names if name in sys.modules]
+    imported = []
+    for source, names in re.findall(
+        r"(?m)^from (multiarm\.[\w.]+) import (\([^)]*|.*)", text.decode()
+    ):
+        imported += [source, *(f"{source}.{name}" for name in re.findall(r"\w+", names))]
+    return text, [name for name in imported if name in sys.modules]

@@ -82,7 +82,7 @@ def trailing_zeros(typing: Any, bits: Any) -> Any:
 
 @intrinsic
 def search_group(
-    typing: Any, frame: Any, scores: Any, count: Any, first: Any, found: Any, follows: Any
+    typing: Any, frame: Any, scores: Any, count: Any, first: Any, bars: Any, leaders: Any
 ) -> Any:
     """LLVM vectorises only inner loops, so this one over arms is given its vectors by hand."""
     whole = cgutils.intp_t
@@ -91,8 +91,7 @@ def search_group(
     )
 
     def code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _, scores, count, first, found, follows = arguments
-        bars, leaders, rivals = cgutils.unpack_tuple(builder, found)
+        _, scores, count, first, bars, leaders = arguments
         load = builder.load
 
         def at(pointer: Any, kind: Any, offset: Any = first) -> Any:
@@ -105,17 +104,13 @@ def search_group(
         def pick(order: str, a: Any, b: Any) -> Any:
             return builder.select(builder.fcmp_ordered(order, a, b), a, b)
 
-        starts = floats(-math.inf), floats(-math.inf), counters(0)
-        top, second, counter = (cgutils.alloca_once_value(builder, each) for each in starts)
+        top = cgutils.alloca_once_value(builder, floats(-math.inf))
         with cgutils.for_range(builder, count) as loop:
-            score = row(loop.index)
-            builder.store(pick(">", load(second), pick("<", load(top), score)), second)
-            builder.store(pick(">", load(top), score), top)
+            builder.store(pick(">", load(top), row(loop.index)), top)
         bar = pick("<", *(builder.fmul(load(top), floats(1 + each)) for each in (-TIE, TIE)))
         builder.store(bar, at(bars, floats), align=8)
-        with builder.if_then(follows):
-            builder.store(load(second), at(rivals, floats), align=8)
 
+        counter = cgutils.alloca_once_value(builder, counters(0))
         with cgutils.for_range(builder, count) as loop:
             mark = builder.add(builder.shl(loop.index, whole(32)), whole(1))
             mark = builder.insert_element(counters(None), mark, whole(0))
@@ -133,4 +128,4 @@ def search_group(
         )
         return builder.zext(builder.bitcast(tied, ir.IntType(GROUP)), whole)
 
-    return types.int64(frame, scores, types.int64, types.int64, found, types.boolean), code
+    return types.int64(frame, scores, types.int64, types.int64, bars, leaders), code

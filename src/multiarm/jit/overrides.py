@@ -18,19 +18,28 @@ from numba.core.caching import NullCache
 from numba.core.ccallback import CFunc
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, CompileResult
+from numba.core.runtime import rtsys
 from numba.misc.appdirs import user_cache_dir
 
 # Passes for closures, `with` and array expressions, which only cost time in our own scalar code.
 _UNUSED = {"with_lifting", "inline_closure_likes", "nopython_rewrites", "inline_inlinables"}
 
 
-class _HelperLibrary(JITCodeLibrary):
-    """A helper is optimised and assembled inside each kernel that uses it, and never on its own."""
-
-    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+class _KernelLibrary(JITCodeLibrary):
+    """Optimised in one go, where Numba would take three."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
+
+class _HelperLibrary(_KernelLibrary):
+    """A helper is optimised and assembled inside each kernel that uses it, and never on its own."""
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
     def _optimize_final_module(self) -> None:
         pass
@@ -43,13 +52,13 @@ class _HelperLibrary(JITCodeLibrary):
 
 
 _type_call = types.Function.get_call_type
+_PURE = ("_operator", "builtins", "math")  # the types of their arguments settle the result's
 _operations: dict[Any, Any] = {}
 
 
 def _remembered_call(function: Any, context: Any, arguments: Any, named: Any) -> Any:
     """Numba would try every NumPy loop again for each `+` of two numbers."""
-    scalars = all(isinstance(each, types.Number | types.Boolean) for each in arguments)
-    if named or not scalars or getattr(function.typing_key, "__module__", "") != "_operator":
+    if named or getattr(function.typing_key, "__module__", "") not in _PURE:
         return _type_call(function, context, arguments, named)
     if (key := (function, *arguments)) not in _operations:
         _operations[key] = _type_call(function, context, arguments, named)
@@ -58,6 +67,13 @@ def _remembered_call(function: Any, context: Any, arguments: Any, named: Any) ->
 
 class KernelCompiler(Compiler):
     """Spares Numba some work while it compiles our code. Its lock keeps other code out."""
+
+    library_class: Any = _KernelLibrary
+
+    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
+        library = self.library_class(target.codegen(), "multiarm")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)
 
     def compile_extra(self, function: Any) -> Any:
         before = gc.isenabled(), types.Function.get_call_type
@@ -82,8 +98,7 @@ class KernelCompiler(Compiler):
 
 
 class HelperCompiler(KernelCompiler):
-    def __init__(self, typing: Any, target: Any, library: Any, *rest: Any) -> None:
-        super().__init__(typing, target, _HelperLibrary(target.codegen(), "helper"), *rest)
+    library_class = _HelperLibrary
 
 
 class _Cache(NullCache):
@@ -94,7 +109,7 @@ class _Cache(NullCache):
         self.name = name
 
     def load_overload(self, signature: Any, target: Any) -> Any:
-        target.refresh()
+        rtsys.initialize(target)  # not `target.refresh()`, which imports all that compiling needs
         for path in self._paths(signature, target.codegen()):
             with contextlib.suppress(OSError):
                 content = path.read_bytes()

@@ -6,6 +6,7 @@ that layout: it compiles to one load, with no reference counts and no wrapping o
 
 import ctypes
 import functools
+import hashlib
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping
@@ -25,6 +26,7 @@ from multiarm.jit.compiler import callbacks, instruction
 
 Record = Any  # a view of one item, or of the first of several, inside a kernel
 Pointer = Any
+START, STRIDE, SIZE, INDEX = range(4)  # the members of a compiled record
 
 # The types of a block's fields that point at arrays.
 Doubles = Annotated[Any, types.CPointer(types.float64)]
@@ -64,9 +66,10 @@ class RecordType(types.Type):
         typed |= dict.fromkeys(same, types.float64)
         self.fields, self.lanes, self.fixed, self.checked = typed, lanes, fixed, checked
         self.rows = {name: list(typed).index(same.get(name, name)) for name in typed}
-        described = "_".join(f"{name}{self.rows[name]}{str(typed[name])[0]}" for name in typed)
-        self.nans, known = nans, "".join(str(int(each)) for each in nans.values())
-        super().__init__(f"Record_{described}_{lanes}_{fixed}_{checked}{known}")
+        self.nans = nans
+        described = repr((typed, self.rows, lanes, fixed, checked, nans))
+        # A short name, since it is part of the name of every function that takes the record.
+        super().__init__(f"Record_{hashlib.sha256(described.encode()).hexdigest()[:16]}")
 
 
 class Block(ctypes.Structure):
@@ -158,9 +161,8 @@ class _Attributes(AttributeTemplate):
 
 
 def _slot(context: Any, builder: Any, layout: RecordType, value: Any, name: str) -> Any:
-    record = context.make_helper(builder, layout, value)
-    offset = builder.mul(record.stride, cgutils.intp_t(layout.rows[name]))
-    slot = builder.gep(record.start, [offset], inbounds=True)
+    offset = builder.mul(builder.extract_value(value, STRIDE), cgutils.intp_t(layout.rows[name]))
+    slot = builder.gep(builder.extract_value(value, START), [offset], inbounds=True)
     if isinstance(layout.fields[name], types.Array):
         return slot
     return builder.bitcast(slot, context.get_value_type(layout.fields[name]).as_pointer())
@@ -171,7 +173,7 @@ def _read(context: Any, builder: Any, layout: RecordType, value: Any, name: str)
     if name == "lanes":
         return cgutils.intp_t(layout.lanes)
     if name == "index":
-        return context.make_helper(builder, layout, value).index
+        return builder.extract_value(value, INDEX)
     loaded = builder.load(_slot(context, builder, layout, value, name))
     if isinstance(kind := layout.fields[name], types.Array):
         length = builder.load(_slot(context, builder, layout, value, f"{name}_length_"))
@@ -208,17 +210,16 @@ def _item_type(context: Any) -> Any:
 @lower_builtin(operator.getitem, RecordType, types.Integer)
 def _item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     layout, kind = signature.args
-    record = context.make_helper(builder, layout, arguments[0])
-    record.index = context.cast(builder, arguments[1], kind, types.int64)
+    record, index = arguments[0], context.cast(builder, arguments[1], kind, types.int64)
     if layout.checked:
-        from_end = builder.icmp_signed("<", record.index, cgutils.intp_t(0))
-        index = builder.select(from_end, builder.add(record.index, record.size), record.index)
-        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, record.size)):
+        size = builder.extract_value(record, SIZE)
+        from_end = builder.icmp_signed("<", index, cgutils.intp_t(0))
+        index = builder.select(from_end, builder.add(index, size), index)
+        with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", index, size)):
             context.call_conv.return_user_exc(builder, IndexError, ("There is no such arm.",))
-        record.index = index
-    offset = builder.mul(record.index, cgutils.intp_t(layout.lanes))
-    record.start = builder.gep(record.start, [offset], inbounds=True)
-    return record._getvalue()
+    offset = builder.mul(index, cgutils.intp_t(layout.lanes))
+    start = builder.gep(builder.extract_value(record, START), [offset], inbounds=True)
+    return builder.insert_value(builder.insert_value(record, start, START), index, INDEX)
 
 
 @type_callable(len)
@@ -228,17 +229,16 @@ def _size_type(context: Any) -> Any:
 
 @lower_builtin(len, RecordType)
 def _size(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return context.make_helper(builder, signature.args[0], arguments[0]).size
+    return builder.extract_value(arguments[0], SIZE)
 
 
 def _view_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    record = context.make_helper(builder, signature.return_type)
     _, start, *rest = arguments
-    lane, record.stride, record.size = rest or map(cgutils.intp_t, (0, 1, 1))
+    lane, stride, size = rest or map(cgutils.intp_t, (0, 1, 1))
     if not rest:
         start = builder.inttoptr(start, ir.DoubleType().as_pointer())
-    record.start = builder.gep(start, [lane], inbounds=True)
-    return record._getvalue()
+    start = builder.gep(start, [lane], inbounds=True)
+    return cgutils.make_anonymous_struct(builder, [start, stride, size, cgutils.intp_t(0)])
 
 
 @instruction(lambda kind, start, lane, *shape: interpreted.Record(kind, start.address, *shape))

@@ -13,7 +13,7 @@ from numpy import float64, int32, uint32
 
 from multiarm.engine import hooks
 from multiarm.engine.frame import ARM_FIELDS, WIDE, Frame, Given, every_lane
-from multiarm.engine.leaders import find_tie
+from multiarm.engine.leaders import find_tie, highest, leader_at
 from multiarm.engine.policy import Policy
 from multiarm.engine.selection import any_of, exploring_keys, share_explored
 from multiarm.environments.job import Job
@@ -48,7 +48,7 @@ def _play_stretch(address: int, stop: int) -> int:
     means, data = shifted(front, MEAN_ROW * LANES), shifted(front, DATUM_ROW * LANES)
     leaders, rivals, best = local(int32, LANES), local(float64, LANES), local(float64, LANES)
     earned, hits, lost = local(float64, LANES), local(float64, LANES), local(float64, LANES)
-    picks, luck, explores = local(uint32, WIDE), local(uint32, WIDE), local(int32, WIDE)
+    picks, luck = local(uint32, WIDE), local(uint32, WIDE)
     paid, shown = local(float64, LANES), local(int32, LANES)  # the arm that is at the front
     for lane in lanes:
         earned[lane], hits[lane], lost[lane] = job.earned[lane], job.hits[lane], job.lost[lane]
@@ -57,7 +57,7 @@ def _play_stretch(address: int, stop: int) -> int:
 
     # With more searches a step than this, the policy's own kernel is quicker.
     affordable = 0.09 * LANES if LANES > 1 else 0.5 + 8 / count
-    step, exploring = job.step, 0
+    step, exploring, scores = job.step, 0, frame.scores
     while step < stop and not job.signals[0]:
         start, end, known, searches = step, step + BLOCK, step + 1.0, 0
         for cell in range(RUN_FLOATS):
@@ -71,7 +71,8 @@ def _play_stretch(address: int, stop: int) -> int:
             # Random numbers come 64 at a time: for as many lanes, or else for as many steps.
             cell = (step - start) * (LANES == 1)
             if not cell:
-                exploring = _draw(explore, policy, fixed, frame, step, picks, luck, explores)
+                _draw(fixed, frame, step, REWARDS, luck)
+                exploring = _explorers(explore, policy, fixed, frame, step, picks)
 
             doubted = 0
             for lane in lanes:
@@ -87,13 +88,16 @@ def _play_stretch(address: int, stop: int) -> int:
                 _put_back(frame, front, lane, leaders[lane], rows)
                 arms = view(ARM, frame.arm_state, lane, frame.stride, count)
                 run = view(RUN, now, lane, LANES, 1)
-                top = _score_all(score, policy, run, arms, known, frame.scores, -1)
-                leaders[lane] = leader = _leader(frame.scores, count, top, picks[cell + lane])
+                _score_all(score, policy, run, arms, known, scores)
+                key = mix(frame.run_keys[lane] ^ step_key(fixed.seed, step, PICKS))
+                leaders[lane] = leader = _leader(scores, count, key)
                 if leader < 0:
                     return 0
-                run = view(RUN, later, lane, LANES, 1)
-                top = _score_all(score, policy, run, arms, float(end), frame.scores, leader)
-                rivals[lane], searches = _clear_of(top), searches + 1
+                if not STEADY:
+                    run = view(RUN, later, lane, LANES, 1)
+                    _score_all(score, policy, run, arms, float(end), scores)
+                scores[leader] = -math.inf
+                rivals[lane], searches = _clear_of(highest(scores, count)), searches + 1
                 _to_front(fixed, frame, front, shown, lane, leader, rows, HAS_DATA)
                 if searches > 1.25 * LANES + 2 + affordable * (step + 1 - start):
                     stop = step + 1
@@ -125,7 +129,7 @@ def _play_stretch(address: int, stop: int) -> int:
             while away:
                 lane, away = trailing_zeros(away) & (LANES - 1), away & (away - 1)
                 run, arm = view(RUN, later, lane, LANES, 1), view(ARM, front, lane, LANES, 1)
-                index = any_of(picks[cell + lane], count)
+                index = shown[lane]
                 rated = _clear_of(score(policy, run, arm, float(end)))
                 rated = either(index == leaders[lane], -math.inf, rated)
                 rivals[lane] = either(rivals[lane] > rated, rivals[lane], rated)  # keeps a NaN
@@ -146,23 +150,31 @@ def _play_stretch(address: int, stop: int) -> int:
 
 
 @inlined
-def _draw(
-    explore: Any,
-    policy: Record,
-    job: Record,
-    frame: Record,
-    first: int,
-    picks: Pointer,
-    luck: Pointer,
-    explores: Pointer,
-) -> int:
-    """Fill in 64 keys for choices and for rewards, and return a bit for each that explores."""
-    for cell in range(WIDE * job.width // job.lanes & -WIDE):  # hidden, as in `every_lane`
+def _cells(job: Record) -> range:
+    """64, hidden as in `every_lane`."""
+    return range(WIDE * job.width // job.lanes & -WIDE)
+
+
+@inlined
+def _draw(job: Record, frame: Record, first: int, purpose: int, keys: Pointer) -> None:
+    for cell in _cells(job):
         step, key = first + cell * (job.lanes == 1), frame.run_keys[cell * (job.lanes > 1)]
-        share = share_explored(frame.floor, job.arms, explore(policy, float(job.arms), step + 1.0))
-        picks[cell] = mix(key ^ step_key(job.seed, step, PICKS))
-        luck[cell] = mix(key ^ step_key(job.seed, step, REWARDS))
-        explores[cell] = either(picks[cell] < exploring_keys(share), int32(-1), int32(0))
+        keys[cell] = mix(key ^ step_key(job.seed, step, purpose))
+
+
+@inlined
+def _explorers(
+    explore: Any, policy: Record, job: Record, frame: Record, first: int, picks: Pointer
+) -> int:
+    """A bit for each of the next 64 choices that explores. Where any may, it draws `picks`."""
+    arms, explores = float(job.arms), local(int32, WIDE)
+    if not share_explored(frame.floor, arms, explore(policy, arms, first + 1.0)):
+        return 0
+    _draw(job, frame, first, PICKS, picks)
+    for cell in _cells(job):
+        own = explore(policy, arms, first + cell * (job.lanes == 1) + 1.0)
+        cut = exploring_keys(share_explored(frame.floor, arms, own))
+        explores[cell] = either(picks[cell] < cut, int32(-1), int32(0))
     exploring: int = signs(explores)
     return exploring
 
@@ -197,28 +209,21 @@ def _put_back(frame: Record, front: Pointer, lane: int, index: int, rows: int) -
 
 @inlined
 def _score_all(
-    score: Any, policy: Record, run: Record, arms: Record, step: float, scores: Pointer, but: int
-) -> float:
-    """Fill in the scores, and return the highest but for one arm's."""
-    top = -math.inf
+    score: Any, policy: Record, run: Record, arms: Record, step: float, scores: Pointer
+) -> None:
     for index in range(len(arms)):
-        scores[index] = rated = score(policy, run, arms[index], step)
-        rated = either(index == but, -math.inf, rated)
-        top = either(rated > top, rated, top)
-    return top
+        scores[index] = score(policy, run, arms[index], step)
 
 
 @inlined
-def _leader(scores: Pointer, count: int, top: float, key: Any) -> int:
+def _leader(scores: Pointer, count: int, key: Any) -> int:
     """The arm with the top score, with ties broken as a picker does, or -1 for a NaN."""
-    bar, ties = tie_bar(top), 0
-    for index in range(count):
-        ties += either(scores[index] < bar, 0, (index << 32) + 1)
-    tying = ties & 0xFFFFFFFF
-    if tying <= (count > 1):
-        return ties >> 32
-    leader, met = find_tie(1, scores, count, bar, any_of(key, tying))
-    return leader if met == tying else -1
+    bar = tie_bar(highest(scores, count))
+    leader = leader_at(scores, count, bar)
+    if leader >= 0:
+        return leader
+    place, met = find_tie(1, scores, count, bar, any_of(key, -leader))
+    return place if met == -leader else -1
 
 
 @inlined

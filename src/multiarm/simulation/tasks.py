@@ -26,7 +26,7 @@ from multiarm.simulation.stretches import stretch_address
 Played = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 FOLLOWED = 1_024  # runs whose paths are kept, for quantiles
 MARKS = np.union1d(np.arange(1, 26) / 25, np.geomspace(0.0005, 0.1, 14))  # for either kind of axis
-STRETCH_WORK = 4_000_000  # steps over all runs, side by side
+STRETCH_WORK = 50_000_000  # from which a further kernel is worth compiling; see `Plan.work`
 MAX_POINTS = 2_000  # longer curves are thinned to this
 BY_LANE = "earned", "hits", "total"
 
@@ -82,7 +82,7 @@ class Plan:
         moves = problem.drift or problem.features or problem.steps  # the last are rows in order
         own_code = INTERPRETED or problem.plain or not is_ours(type(problem))
         extras = self.looks or self.floor == AUTO_FLOOR or not self.immediate(policy)
-        small = self.runs * self.steps * (1 if lanes > 1 else 8) < STRETCH_WORK
+        small = self.work(policy, problem) < STRETCH_WORK
         if moves or own_code or extras or small or not (is_ours(type(policy)) and policy.rising):
             return 0
         return stretch_address(policy, problem, lanes)
@@ -94,12 +94,17 @@ class Plan:
         roomy = roomy and np.dot(memory_floats(policy), (1, arms)) <= 50_000
         return WIDE if roomy and self.runs >= 16 and not single else 1
 
+    def work(self, policy: Policy, problem: Problem) -> int:
+        """Roughly the nanoseconds that the runs take, for a simple policy."""
+        alone = self.lanes(policy, problem) == 1
+        return self.runs * self.steps * (len(problem.arms) + 10) * (4 if alone else 1)
+
     def task_size(self, policy: Policy, problem: Problem) -> int:
         """Runs in a task. It ignores the workers, so that sums add up in one order."""
         if self.alone:
             return 1
         lanes, arms = self.lanes(policy, problem), len(problem.arms)
-        work = self.runs * self.steps * (arms + 10) * (1 if lanes > 1 else 4)
+        work = self.work(policy, problem)
         tasks = 2 ** min(max((work // 60_000_000).bit_length(), 1), 8)  # of some milliseconds each
         if is_plain(policy, problem):  # whose steps may take any time
             tasks = min(max(self.runs * self.steps // 20_000, 32), 256)
