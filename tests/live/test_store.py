@@ -7,8 +7,8 @@ import threading
 import pytest
 
 import multiarm as ma
-from multiarm.live.storage.connection import SESSIONS
 from multiarm.live.storage.records import Records
+from multiarm.live.storage.sessions import SESSIONS
 from tests.live.shop import exported
 
 
@@ -115,7 +115,7 @@ def test_an_old_sqlite_is_refused(tmp_path, monkeypatch):
 
 def test_long_jobs_leave_a_session_to_visitors(store):
     def job():
-        with store._repository.connection._session("SELECT 1"):
+        with store._repository.connection.session("SELECT 1"):
             begun.wait(20), over.wait(20)
 
     for name in "ab":

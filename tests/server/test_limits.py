@@ -13,7 +13,7 @@ import multiarm as ma
 from benchmarks import faults
 from benchmarks.faults import TOKEN, wait_for
 from multiarm.live import learner
-from multiarm.live.storage.connection import Connection
+from multiarm.live.storage.sqlite import Sqlite
 from multiarm.server import bodies, limits, serving
 from tests.stores import served
 
@@ -127,8 +127,8 @@ def test_a_stalled_database_is_a_503(local, monkeypatch, gate):
     local.create("t", 2).decide()
     with calling(local) as http:
         with monkeypatch.context() as patch:
-            borrow = Connection._borrow
-            patch.setattr(Connection, "_borrow", lambda *given: gate() or borrow(*given))
+            start = Sqlite.start
+            patch.setattr(Sqlite, "start", lambda *given: gate() or start(*given))
             patch.setattr(limits, "ANSWER_SECONDS", 0.2)
             patch.setattr(limits, "HEALTH_SECONDS", 0.2)
             assert (decide(http, "t").status_code, http.get("/healthz").status_code) == (503, 503)

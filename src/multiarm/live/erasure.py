@@ -5,8 +5,8 @@ from collections.abc import Collection
 
 from multiarm.live.errors import StoreUnavailable
 from multiarm.live.ledger import Ledger
-from multiarm.live.storage.connection import LOCK_SECONDS
 from multiarm.live.storage.records import Stored
+from multiarm.live.storage.sessions import LOCK_SECONDS
 
 PIECE = 2000  # the most decisions that one transaction erases
 SLACK = 0.1  # of the retention: how much is erased at once where a policy must then learn again

@@ -13,9 +13,9 @@ from typing import Any, TypeVar
 from multiarm.live import outcomes, timekeeping
 from multiarm.live.settings import RULES, Settings
 from multiarm.live.storage import staging
-from multiarm.live.storage.connection import Turn
 from multiarm.live.storage.records import Records
 from multiarm.live.storage.repository import Repository
+from multiarm.live.storage.sessions import Turn
 
 Clock = Callable[[], float] | None
 Result = TypeVar("Result")
@@ -84,7 +84,7 @@ class Ledger:
     def can_stage(self) -> bool:
         """Whether a long transaction would hold up other experiments' visitors."""
         alone = not self.connection.local.is_shared
-        return alone and self.connection.writer is not None and self.repository.is_serving
+        return alone and self.connection.has_one_writer and self.repository.is_serving
 
     @contextmanager
     def staged(self) -> Iterator[None]:
@@ -132,8 +132,8 @@ class Ledger:
         if self._leap and self.head.counters() != self._stored:  # or it has left no trace
             self.note(leap=self._leap)
         counters, stored = self.head.counters(), self._stored
-        if self.connection.sees_latest and counters[2:] == stored[2:] and counters[0] == stored[0]:
-            return  # new decisions speak for themselves
+        if self.connection.has_one_writer:  # where the last decision tells how many there are
+            stored = stored[0], self.head.decided, *stored[2:]
         if counters != stored:
             self.records.set_counters(counters, self.head.clock)
 

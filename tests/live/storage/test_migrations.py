@@ -134,11 +134,11 @@ from multiarm.live.storage.connection import Connection
 run, left = Connection.run, int(sys.argv[2])
 def run_or_die(self, sql, *values):
     global left
-    if (left := left - 1) == 0 or sql == "COMMIT":
-        os.kill(os.getpid(), signal.SIGKILL)
     if "://" not in sys.argv[1]:
         run(self, "PRAGMA cache_size = 1")  # so that half-done work reaches the disk
     run(self, sql, *values)
+    if (left := left - 1) == 0 or sql.startswith("UPDATE multiarm_version"):  # the last one
+        os.kill(os.getpid(), signal.SIGKILL)
 Connection.run = run_or_die
 ma.connect(sys.argv[1])
 """

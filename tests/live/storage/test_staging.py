@@ -46,13 +46,13 @@ def state(test):
 
 
 def before_each_transaction(patch, store, act):
-    def begin(self, seconds):
+    def begin(self):
         if self is store._repository.connection:
             act()
-        original(self, seconds)
+        return original(self)
 
-    original = Connection._begin
-    patch.setattr(Connection, "_begin", begin)
+    original = Connection._transaction
+    patch.setattr(Connection, "_transaction", begin)
 
 
 @pytest.mark.parametrize("crashes", [True, False])

@@ -2,13 +2,15 @@
 
 from collections.abc import Collection, Sequence
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from multiarm.checks import InputError, extra, show
 from multiarm.live.pacing import paced
 from multiarm.live.storage import schema
-from multiarm.live.storage.connection import LOCK_SECONDS, STALL_SECONDS, Connection
+from multiarm.live.storage.connection import Connection
+from multiarm.live.storage.sessions import LOCK_SECONDS, STALL_SECONDS
 from multiarm.live.storage.sqlite import Sqlite
 
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED"
@@ -27,8 +29,8 @@ LOOKED_UP = 250  # keys in one statement, since no other thread runs while its r
 class Postgres(Connection):
     words = {"text": 'text COLLATE "C"', "float": "double precision", "bytes": "bytea"}
     words |= {"serial": "serial PRIMARY KEY", "clustered": ""}
+    has_one_writer = False
     begin = _BEGIN
-    for_update, or_skip = " FOR UPDATE", " SKIP LOCKED"
     now = "date_part('epoch', clock_timestamp())"
     list_tables = "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()"
 
@@ -44,9 +46,8 @@ class Postgres(Connection):
         spilled = "@" in given.get("host", "")[1:] + given.get("dbname", "")
         if spilled or given.get("port", "").strip("0123456789,"):
             raise bad_address()
-        self._options = {"connect_timeout": STALL_SECONDS, "tcp_user_timeout": 30_000, **given}
-        self._options |= {"keepalives_idle": given.get("keepalives_idle", 10)}
-        self._options["client_encoding"] = "utf8"
+        options: dict[str, Any] = {"connect_timeout": STALL_SECONDS, "tcp_user_timeout": 30_000}
+        options |= {"keepalives_idle": 10, **given, "client_encoding": "utf8"}
         self.label = f"the PostgreSQL database {show(given.get('dbname', ''))}"
 
         class Session(self._driver.Connection):  # type: ignore[name-defined]
@@ -57,10 +58,19 @@ class Postgres(Connection):
             def wait(self, work: Any, *given: Any, **named: Any) -> Any:
                 return super().wait(work, *given, **{"timeout": self.seconds} | named)
 
-        self._kind = Session
+        class Cursor(self._driver.Cursor):  # type: ignore[name-defined]
+            """The driver writes %s for a value."""
+
+            def execute(self, sql: str, *given: Any, **named: Any) -> Any:
+                return super().execute(sql.replace("?", "%s"), *given, **named)
+
+            def executemany(self, sql: str, rows: Any) -> None:
+                super().executemany(sql.replace("?", "%s"), rows)
+
+        self._connect = partial(Session.connect, autocommit=True, cursor_factory=Cursor, **options)
 
     def connect(self) -> Any:
-        connection = self._kind.connect(autocommit=True, **self._options)
+        connection = self._connect()
         asked = "SELECT current_setting('server_encoding'), pg_backend_pid()"
         encoding, process = connection.execute(asked).fetchone()
         if encoding not in ("UTF8", "SQL_ASCII"):
@@ -72,10 +82,10 @@ class Postgres(Connection):
         # A pooler makes up its process number, and may give each transaction another session.
         is_pooled = process != connection.info.backend_pid
         settings = _SETTINGS.format(seconds=LOCK_SECONDS, local=is_pooled)
+        connection.begin = f"{_BEGIN}; {settings}" if is_pooled else _BEGIN
         if is_pooled:
-            connection.prepare_threshold, connection.begin = None, f"{_BEGIN}; {settings}"
+            connection.prepare_threshold = None
         else:
-            connection.begin = _BEGIN
             connection.execute(settings)
         return connection
 
@@ -109,9 +119,6 @@ class Postgres(Connection):
                 self.run(f"DECLARE {table} CURSOR FOR SELECT {columns} FROM {table}")
                 while rows := self.rows(f"FETCH 1000 FROM {table}"):
                     copy.insert(f"{table} ({columns})", rows)
-
-    def spelled(self, sql: str) -> str:
-        return sql.replace("?", "%s")
 
     def insert(self, into: str, rows: Sequence[Sequence[Any]]) -> None:
         if len(rows) < 4:

@@ -35,7 +35,7 @@ class Repository:
     def __init__(self, connection: Connection) -> None:
         self.connection, self.pace = connection, ALONE
         counters = {name: name for name in COUNTERS}
-        if connection.sees_latest:  # the last decision tells these, so it need write no other page
+        if connection.has_one_writer:  # the last decision tells these, and so writes no other page
             last = "FROM decisions WHERE experiment = experiments.experiment ORDER BY number DESC"
             counters["decided"] = f"coalesce((SELECT number + 1 {last} LIMIT 1), 0)"
             counters["clock"] = f"max(clock, coalesce((SELECT time {last} LIMIT 1), 0))"
@@ -47,7 +47,9 @@ class Repository:
             f"SELECT name, {STORED_VERSION}, {connection.now}, staged, experiment, "
             f"{', '.join(counters.values())} FROM experiments WHERE name"
         )
-        self._select_head = f"{self._select_heads} = ?{connection.for_update}"
+        self._select_head = f"{self._select_heads} = ?"
+        self._waiting = "" if connection.has_one_writer else " FOR UPDATE"
+        self._if_free = self._waiting and " FOR UPDATE SKIP LOCKED"
 
     @property
     def is_serving(self) -> bool:
@@ -76,7 +78,7 @@ class Repository:
         connection, local = self.connection, self.connection.local
         row = local.locked.pop(name, None) if local.is_shared else None
         local.must_write = local.is_shared and not row  # or all that is deferred is others'
-        sql = self._select_head + connection.or_skip * local.is_shared
+        sql = self._select_head + (self._if_free if local.is_shared else self._waiting)
         if not (row := row or next(iter(connection.rows(sql, name)), None)):
             connection.must_be_alone()
             raise NotFound(str(unknown("experiment", name, self.names())))
@@ -94,15 +96,14 @@ class Repository:
         if len(names) > 1:
             connection, size = self.connection, 1 << (len(names) - 1).bit_length()
             listed = f"(?{', ?' * (size - 1)})"  # in few sizes, since each is prepared anew
-            sql = f"{self._select_heads} IN {listed}{connection.for_update}{connection.or_skip}"
+            sql = f"{self._select_heads} IN {listed}{self._if_free}"
             found = connection.rows(sql, *(2 * names)[:size])
             connection.local.locked = {row[0]: row for row in found}
 
     def is_locked(self, name: str) -> bool:
         """Whether another connection holds this experiment, where it can hold one alone."""
-        connection = self.connection
-        sql = f"SELECT 1 FROM experiments WHERE name = ?{connection.for_update}{connection.or_skip}"
-        return bool(connection.or_skip) and not connection.rows(sql, name)
+        sql = f"SELECT 1 FROM experiments WHERE name = ?{self._if_free}"
+        return not (self.connection.has_one_writer or self.connection.rows(sql, name))
 
     def pieces(self, least: int, most: int) -> Iterator[int]:
         """As the pace's, for a job that writes much."""

@@ -13,12 +13,21 @@ from typing import Any
 
 from multiarm.checks import InputError, show
 from multiarm.live.pacing import paced
-from multiarm.live.storage.connection import LOCK_SECONDS, Connection, Turn
+from multiarm.live.storage.connection import Connection
+from multiarm.live.storage.sessions import LOCK_SECONDS, Turn
 
 OLDEST = (3, 35)  # which brought RETURNING
 LOG_BYTES = 2**23  # beyond which the write-ahead log is moved into the file
 POLL = "PRAGMA busy_timeout = 1"  # longer waits back off, and would miss the gaps in a long job
 LOOK_EVERY = 64  # changed rows, between looks at the log's size
+_SETTINGS = f"""
+    PRAGMA synchronous = FULL;
+    PRAGMA fullfsync = ON;  -- macOS otherwise stops at the drive's cache
+    PRAGMA cache_size = -32000;  -- KiB; units fall all over their index
+    PRAGMA secure_delete = ON;  -- or deleted users' ids would linger
+    PRAGMA wal_autocheckpoint = 0;  -- see `_checkpoint`
+    PRAGMA journal_size_limit = {LOG_BYTES};
+    {POLL}"""
 _HEADERS = {2: 12, 5: 12, 10: 8, 13: 8}  # the length of a b-tree page's header, by its first byte
 _creating = threading.Lock()  # closing a file drops the locks that other threads have on it
 
@@ -33,12 +42,10 @@ class Sqlite(Connection):
     words = {"text": "text", "float": "double", "bytes": "blob", "clustered": "WITHOUT ROWID"}
     words |= {"serial": "integer PRIMARY KEY AUTOINCREMENT"}
     begin = "BEGIN IMMEDIATE"
-    for_update = ""
-    sees_latest = True
+    has_one_writer = True
     now = "NULL"
     list_tables = "SELECT name FROM sqlite_master WHERE type = 'table'"
     failure = sqlite3.Error
-    writer: Turn
 
     def __init__(self, path: str) -> None:
         super().__init__()
@@ -73,13 +80,7 @@ class Sqlite(Connection):
         )
         connection.files = {}
         self._mode = "rw"  # a file that vanishes is an outage, not a fresh start
-        connection.execute("PRAGMA synchronous = FULL")
-        connection.execute("PRAGMA cache_size = -32000")  # KiB; units fall all over their index
-        connection.execute("PRAGMA secure_delete = ON")  # or deleted users' ids would linger
-        connection.execute("PRAGMA fullfsync = ON")  # macOS otherwise stops at the drive's cache
-        connection.execute("PRAGMA wal_autocheckpoint = 0")  # see `_checkpoint`
-        connection.execute(f"PRAGMA journal_size_limit = {LOG_BYTES}")
-        connection.execute(POLL)
+        connection.executescript(_SETTINGS)
         self._check_files(connection)
         return connection
 
@@ -138,12 +139,12 @@ class Sqlite(Connection):
                 cursor.execute("ROLLBACK")
 
     def flush_log(self) -> None:
-        with self, self._session("PRAGMA wal_checkpoint(PASSIVE)") as other:  # as in `_checkpoint`
+        with self, self.session("PRAGMA wal_checkpoint(PASSIVE)") as other:  # as in `_checkpoint`
             other.fetchall()
 
     def back_up(self, path: Path) -> None:
         """In one step, since a copy in several starts again after every write."""
-        with self._session("SELECT 1") as cursor, closing(sqlite3.connect(path)) as copy:
+        with self.session("SELECT 1") as cursor, closing(sqlite3.connect(path)) as copy:
             cursor.fetchall()
             copy.execute("PRAGMA synchronous = OFF")
             cursor.connection.backup(copy)
@@ -160,7 +161,7 @@ class Sqlite(Connection):
     def clear_log(self, seconds: float) -> bool:
         deadline = time.monotonic() + seconds
         while True:  # writers wait while this waits for readers, so each try is short
-            with self.writer, self._session("PRAGMA busy_timeout = 50") as cursor:
+            with self.writer, self.session("PRAGMA busy_timeout = 50") as cursor:
                 ((busy, _, _),) = cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
                 cursor.execute(POLL).fetchall()
             if not busy or time.monotonic() > deadline:
