@@ -57,7 +57,7 @@ INTERNAL = {
     "Policy": "context_shapes memory_sizes move_arm negated parameters rising scratch_size store "
     "within",
     "Catalogue": "plot",
-    "Store": "overview tended together workload",
+    "Store": "overview tended together",
     "Experiment": "activity audiences decide_each export_chunks revision reward_each "
     "takes_context timeline track_each",
     "Simulation": "setting",

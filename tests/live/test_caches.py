@@ -35,10 +35,10 @@ def test_the_backlog_is_what_is_due_and_not_learned(local, clock, monkeypatch):
     clock.now += 1
     monkeypatch.setattr(time, "thread_time", itertools.count().__next__)
     assert test._caches.tend(count=True)
-    assert local.workload() == {"t": (1000, 1000 - learned(test))}
+    assert local.overview()[0]["backlog"] == 1000 - learned(test)
     while test._caches.tend(count=False):
         pass
-    assert local.workload() == {"t": (1000, 0)}
+    assert local.overview()[0]["backlog"] == 0
 
 
 def test_an_experiment_is_left_alone_until_something_is_due(local, clock, monkeypatch):

@@ -12,6 +12,10 @@ from multiarm.live.storage.sessions import SESSIONS
 from tests.live.shop import exported
 
 
+def decided(store):
+    return {row["name"]: row["decisions"] for row in store.overview()}
+
+
 def test_a_backup_finishes_under_traffic(store, reopen, clock, tmp_path, cli, address):
     test, stop = store.create("t", 2, metrics={"m": "max"}), threading.Event()
     test.decide_many(units=range(3000), ids=range(3000))
@@ -55,7 +59,7 @@ def test_deleting_goes_in_pieces_and_is_finished_after_a_crash(store, monkeypatc
         patch.setattr(Records, "delete", None)
         with pytest.raises(TypeError):
             store.delete("t")
-    assert (store.names(), [*store.workload()], left()) == (["kept"], ["kept"], 1)
+    assert (store.names(), decided(store), left()) == (["kept"], {"kept": 1}, 1)
     assert store.create("t", 2).to_dict()["decisions"] == 0
     store.delete("t")
     assert store._repository.connection.rows("SELECT name FROM experiments") == [("kept",)]
@@ -68,7 +72,7 @@ def test_a_failure_in_a_shared_commit_leaves_nothing(store):
     assert store.together(calls) == [None, None]
     store["a"].bandit()  # loads the policy again, which a shared commit would not wait for
     made, absent = store.together([calls[0], ("c", ma.Experiment.decide)])
-    assert (made.id[:3], absent, store.workload()) == ("d1-", None, {"a": (2, 0), "b": (1, 0)})
+    assert (made.id[:3], absent, decided(store)) == ("d1-", None, {"a": 2, "b": 1})
     assert sum(store["b"].bandit().pending.values()) == 1
 
 

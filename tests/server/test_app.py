@@ -77,6 +77,8 @@ def test_bad_input_gets_a_4xx_with_its_cause(http):
         (f"{T}/decisions", " " * (MAX_BODY + 1), 413, "limit"),
         (f"{T}/decisions/bulk", json.dumps({"decisions": [{}] * 10_001}), 422, "at most 10000"),
         (f"{T}/decisions/bulk", "[" * 99_999, 422, "Invalid JSON"),
+        (f"{T}/decisions/bulk", '{"decisions": [{"unit": "\\ud800"}]}', 422, "unit"),
+        (f"{T}/rewards/bulk", "", 422, "required"),
         (f"{T}/rewards", '{"id": "x", "reward": NaN}', 422, "finite"),
         (f"{T}/rewards", '{"id": "x", "reward": "1"}', 422, "reward: Input should be a valid"),
         (f"{T}/rewards", '{"id": "x", "reward": 1}', 404, "no decision with the id 'x'"),
@@ -95,6 +97,19 @@ def test_bad_input_gets_a_4xx_with_its_cause(http):
     ]:
         answer = http.post(path, content=body)
         assert (answer.status_code, said in answer.json()["detail"]) == (status, True), answer.text
+
+
+def test_the_metrics_count_a_ranking_as_one_decision(http, local):
+    local.create("widget", 3, slots=2).decide_many(5)
+    assert 'multiarm_decisions_total{experiment="widget"} 5.0\n' in http.get("/metrics").text
+
+
+def test_an_odd_context_in_a_bulk_call_is_taken_or_refused(http, local):
+    local.create("c", 2, "lin-ucb")
+    for context in '{"\\ud800": "\\udfff"}', '{"a":' * 500 + "1" + "}" * 500, "[NaN]":
+        body = f'{{"decisions": [{{"context": {context}}}]}}'
+        assert http.post("/v1/experiments/c/decisions/bulk", content=body).status_code in (200, 422)
+    assert http.get("/v1/experiments/c/export").is_success
 
 
 def test_the_report_is_as_described(http, local, clock):

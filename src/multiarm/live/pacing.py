@@ -75,11 +75,11 @@ class Visitors:
         self.gone, self._last = threading.Event(), -math.inf
         self.gone.set()
 
-    def come(self) -> None:
+    def __enter__(self) -> None:
         self._last = math.inf
         self.gone.clear()
 
-    def go(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._last = time.monotonic()
         self.gone.set()
 

@@ -111,11 +111,11 @@ class Store:
         progress = json.dumps(first) if (first := first_progress(settings)) else ""
         if self._repository.add_experiment(name, settings.to_json(), arms, progress, history):
             self._opened.pop(name, None)  # another process may have deleted its namesake
+        elif not exist_ok:
+            raise Conflict(
+                f"The experiment {show(name)} already exists. Use that one, or another name."
+            )
         else:
-            if not exist_ok:
-                raise Conflict(
-                    f"The experiment {show(name)} already exists. Use that one, or another name."
-                )
             with ledger.locked():
                 if rules.is_its_policy(policy, ledger.settings):  # which may have an older name
                     settings = dataclasses.replace(settings, policy=ledger.settings.policy)
@@ -136,11 +136,14 @@ class Store:
             policy: A policy of your own, which is not stored and so must be passed again.
         """
         with (ledger := self._ledger(name)).locked():
-            if policy is not None and not _is_its_policy(policy, ledger):
-                raise Conflict(
-                    f"{show(name)} runs the policy {show(ledger.settings.policy)}, not "
-                    f"{show(str(policy))} of the class {type(policy).__name__}. Pass that one."
-                )
+            if policy is not None:
+                from multiarm.live.rules import is_its_policy  # which loads Numba
+
+                if not is_its_policy(policy, ledger.settings):
+                    raise Conflict(
+                        f"{show(name)} runs the policy {show(ledger.settings.policy)}, not "
+                        f"{show(str(policy))} of the class {type(policy).__name__}. Pass that one."
+                    )
         caches = Caches(ledger, policy)
         opened = _Opened(Experiment(caches), caches)
         if policy is not None:
@@ -203,35 +206,26 @@ class Store:
                 caches.ledger.lock.release()
         return answers
 
-    @contextlib.contextmanager
-    def tended(self) -> Iterator[None]:
+    def tended(self) -> contextlib.AbstractContextManager[None]:
         """Meanwhile a thread does the catching up, and long jobs give way to visitors."""
-
-        def opened() -> list[Caches]:
-            return [each.caches for each in self._opened.copy().values()]
-
-        self._repository.pace = pacing.SERVING
-        try:
-            with tending.in_background(self._repository, opened):
-                yield
-        finally:
-            self._repository.pace = pacing.ALONE
-
-    def workload(self) -> dict[str, tuple[int, int]]:
-        """Each experiment's decisions, and its backlog when last tended. It waits for no lock."""
-        backlogs = {name: each.caches.backlog for name, each in self._opened.copy().items()}
-        rows = self._repository.overview()
-        return {name: (made, backlogs.get(name, 0)) for name, _, _, made, _ in rows}
+        return tending.in_background(
+            self._repository, lambda: [each.caches for each in self._opened.copy().values()]
+        )
 
     def overview(self) -> list[dict[str, Any]]:
         """A few facts on every experiment, from one query that waits for no lock."""
-        found = []
-        for name, _, revision, rows, text in self._repository.overview():
-            settings = json.loads(text)
-            about = {"name": name, "revision": revision, "created": iso_time(settings["created"])}
-            about["decisions"] = rows // settings.get("slots", 1)
-            found.append(about | {key: settings.get(key) for key in ("status", "held")})
-        return found
+        return [
+            {
+                "name": name,
+                "revision": revision,
+                "created": iso_time((settings := json.loads(text))["created"]),
+                "decisions": rows // settings.get("slots", 1),
+                "status": settings.get("status"),
+                "held": settings.get("held"),
+                "backlog": opened.caches.backlog if (opened := self._opened.get(name)) else 0,
+            }
+            for name, _, revision, rows, text in self._repository.overview()
+        ]
 
     def names(self) -> list[str]:
         """The experiments' names."""
@@ -268,9 +262,3 @@ class Store:
     def __repr__(self) -> str:
         label = self._repository.connection.label
         return f"Experiments in {label}: {', '.join(self) or 'none yet'}"
-
-
-def _is_its_policy(policy: "Policy", ledger: Ledger) -> bool:
-    from multiarm.live.rules import is_its_policy
-
-    return is_its_policy(policy, ledger.settings)

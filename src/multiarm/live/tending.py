@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from multiarm.checks import InputError
 from multiarm.live.caches import Caches
 from multiarm.live.errors import StoreUnavailable
-from multiarm.live.pacing import SERVING, interruptible
+from multiarm.live.pacing import ALONE, SERVING, interruptible
 from multiarm.live.storage.repository import Repository
 
 Opened = Callable[[], Iterable[Caches]]
@@ -20,12 +20,14 @@ ROUND_SECONDS = 0.25  # between looks at every experiment; more where a look tak
 def in_background(repository: Repository, opened: Opened) -> Iterator[None]:
     stop = threading.Event()
     thread = threading.Thread(target=_keep_up, args=(repository, opened, stop), daemon=True)
+    repository.pace = SERVING
     thread.start()
     try:
         yield
     finally:
         stop.set()
         thread.join(1)
+        repository.pace = ALONE
 
 
 def _keep_up(repository: Repository, opened: Opened, stop: threading.Event) -> None:

@@ -48,12 +48,11 @@ def create_app(store: Store, admin_token: str | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.router.route_class, metrics = bodies.Route, CollectorRegistry()
-    single, bulk = _traffic_routes(app.router, store, metrics)
+    single = _traffic_routes(app.router, store, metrics)
     _management_routes(app.router, store)
     _operation_routes(app.router, store, metrics)
     dashboard.add_routes(app.router, store)
-    app.add_middleware(shortcut, endpoints=bulk)  # the last one added sees a request first
-    app.add_middleware(limits.taking_turns)
+    app.add_middleware(limits.taking_turns)  # the last one added sees a request first
     app.add_middleware(shortcut, endpoints=single)
     app.add_middleware(Gate, tokens=store.tokens, admin_token=admin_token)
     app.add_middleware(measuring, registry=metrics)
@@ -70,7 +69,8 @@ def _as_request(body: models.DecisionRequest) -> DecisionRequest:
     return decision_request(body.unit, body.id, body.among, body.context)
 
 
-def _traffic_routes(router: APIRouter, store: Store, metrics: CollectorRegistry) -> list[Endpoints]:
+def _traffic_routes(router: APIRouter, store: Store, metrics: CollectorRegistry) -> Endpoints:
+    """It gives those that a visitor waits for."""
     batcher, counted = Batcher(store), reward_counter(metrics)
     ofrep.add_route(router, batcher)
 
@@ -85,9 +85,8 @@ def _traffic_routes(router: APIRouter, store: Store, metrics: CollectorRegistry)
     @router.post(f"{ONE}/decisions", response_model=models.Decision)
     async def decide(name: str, body: models.DecisionRequest = models.ANYONE) -> Response:
         """Draw an arm. The decision is on disk before it is answered."""
-        return answer(
-            (await batcher.submit(Experiment.decide_each, name, _as_request(body))).to_dict()
-        )
+        made = await batcher.submit(Experiment.decide_each, name, _as_request(body))
+        return answer(made.to_dict())
 
     @router.post(f"{ONE}/rewards", response_model=models.Receipt)
     async def reward(name: str, body: models.RewardRequest) -> Response:
@@ -121,10 +120,7 @@ def _traffic_routes(router: APIRouter, store: Store, metrics: CollectorRegistry)
         statuses = each_status(store[name].track_each, event_request, given, body.partial)
         return listing("events", ({"status": status} for status in counted(name, statuses)))
 
-    return [
-        {"decisions": decide, "rewards": reward, "track": track},
-        {"decisions/bulk": decide_many, "rewards/bulk": reward_many, "track/bulk": track_many},
-    ]
+    return {"decisions": decide, "rewards": reward, "track": track}
 
 
 def _management_routes(router: APIRouter, store: Store) -> None:
@@ -165,12 +161,12 @@ def _management_routes(router: APIRouter, store: Store) -> None:
 
     @router.post(f"{ONE}/void", response_model=models.Voided)
     def void(name: str, body: models.Void) -> Any:
-        """Take back an event, or a decision's reward and events."""
+        """Take back an event, or a decision's reward and events, and say how many that was."""
         return {"voided": store[name].void(body.id, body.kind)}
 
     @router.post(f"{ONE}/forget", response_model=models.Forgotten)
     def forget(name: str, body: models.Forget) -> Any:
-        """Erase a unit's id and contexts. Its outcomes still count."""
+        """Erase a unit's id and contexts, and count its decisions. Its outcomes stay."""
         units = body.unit if isinstance(body.unit, list) else [body.unit]
         return {"forgotten": store[name].forget(*units)}
 
@@ -213,7 +209,7 @@ def _management_routes(router: APIRouter, store: Store) -> None:
 
 
 def _operation_routes(router: APIRouter, store: Store, metrics: CollectorRegistry) -> None:
-    database, workload = limits.Probe(store.tokens.roles), limits.Probe(store.workload)
+    database, overview = limits.Probe(store.tokens.roles), limits.Probe(store.overview)
     metrics.register(stored := StoreMetrics())
 
     @router.get("/healthz")
@@ -225,6 +221,6 @@ def _operation_routes(router: APIRouter, store: Store, metrics: CollectorRegistr
 
     @router.get("/metrics", response_class=PlainTextResponse)
     async def prometheus() -> Response:
-        stored.workload = await workload.result(limits.HEALTH_SECONDS)
+        stored.overview = await overview.result(limits.HEALTH_SECONDS)
         text = await asyncio.to_thread(generate_latest, metrics)
         return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -16,20 +16,17 @@ _PRIVATE = {"unit", "id", "history", "content"}  # a log would keep what `forget
 _LONGEST = 500  # characters of one value
 
 
-def note_fields(scope: Scope, fields: dict[str, Any]) -> None:
-    """Keep what the line will say of a request's body."""
-
-    def shortened(value: Any) -> Any:
-        start = itertools.islice(json.JSONEncoder().iterencode(value), _LONGEST + 1)
-        return value if sum(map(len, start)) <= _LONGEST else "..."
-
-    scope["change"] = {name: shortened(it) for name, it in fields.items() if name not in _PRIVATE}
+def _shortened(value: Any) -> Any:
+    start = itertools.islice(json.JSONEncoder().iterencode(value), _LONGEST + 1)
+    return value if sum(map(len, start)) <= _LONGEST else "..."
 
 
 async def audited(app: ASGIApp, token: str, scope: Scope, receive: Receive, send: Send) -> None:
     async def noting(message: Message) -> None:
         if message["type"] == "http.response.start" and message["status"] < 300:
-            change, action = scope.get("change", {}), scope["endpoint"].__name__
+            given = scope["body"].given() if "body" in scope else {}
+            change = {key: _shortened(it) for key, it in given.items() if key not in _PRIVATE}
+            action = scope["endpoint"].__name__
             name = scope["path_params"].get("name") or change.get("name")
             is_token = action.endswith("_token")
             line = {

@@ -4,8 +4,9 @@ An experiment that would keep the others waiting steps aside, and commits in a t
 """
 
 import asyncio
+import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
@@ -50,25 +51,20 @@ class Batcher:
             self._writer = asyncio.create_task(self._write())
 
     async def _write(self) -> None:
-        visitors.come()
-        try:
-            await self._write_together()
-        finally:
-            visitors.go()
+        with visitors:
+            while lines := [line for line in self._waiting if line not in self._aside]:
+                await self._write_together({line: self._waiting.pop(line) for line in lines})
+                for _ in range(3):  # answer and read first, or the two threads keep swapping
+                    await asyncio.sleep(0)
 
-    async def _write_together(self) -> None:
-        while lines := [line for line in self._waiting if line not in self._aside]:
-            batches = [self._waiting.pop(line) for line in lines]
-            calls = [(line[0], _call(line, it)) for line, it in zip(lines, batches, strict=True)]
-            found: Any = await _outcome(self._thread, self._store.together, calls)
-            found = [found] * len(lines) if isinstance(found, Exception) else found
-            for line, batch, answers in zip(lines, batches, found, strict=True):
-                if answers is None:
-                    self._aside[line] = asyncio.create_task(self._write_alone(line, batch))
-                else:
-                    _settle(batch, answers)
-            for _ in range(3):  # answer and read first, or the two threads keep swapping
-                await asyncio.sleep(0)
+    async def _write_together(self, batches: dict[Line, Waiting]) -> None:
+        calls = [(line[0], _call(line, batch)) for line, batch in batches.items()]
+        found = await _outcome(self._thread, self._store.together, calls)
+        for (line, batch), answers in zip(batches.items(), _each(found), strict=False):
+            if answers is None:
+                self._aside[line] = asyncio.create_task(self._write_alone(line, batch))
+            else:
+                _settle(batch, answers)
 
     async def _write_alone(self, line: Line, batch: Waiting) -> None:
         call = _call(line, batch)
@@ -104,8 +100,12 @@ async def _outcome(threads: ThreadPoolExecutor, function: Any, *arguments: Any) 
         return error
 
 
+def _each(outcome: list[Any] | Exception) -> Iterable[Any]:
+    """A failure of the whole is that of every part."""
+    return itertools.repeat(outcome) if isinstance(outcome, Exception) else outcome
+
+
 def _settle(batch: Waiting, answers: list[Any] | Exception) -> None:
-    each = [answers] * len(batch) if isinstance(answers, Exception) else answers
-    for (_, future), answer in zip(batch, each, strict=True):
+    for (_, future), answer in zip(batch, _each(answers), strict=False):
         if not future.done():
             (future.set_exception if isinstance(answer, Exception) else future.set_result)(answer)

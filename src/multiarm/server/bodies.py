@@ -10,12 +10,9 @@ from starlette.responses import Response
 
 from multiarm.checks import InputError
 from multiarm.live.pacing import in_turn
-from multiarm.server import audit
 
 
 class _Request(Request):
-    checked: Any = None
-
     def check(self, body: bytes, model: Any) -> None:
         try:
             fields = json.loads(  # no other thread runs during this, unless it calls back
@@ -25,12 +22,11 @@ class _Request(Request):
                 parse_int=lambda text: in_turn(int(text)),
             )
         except (ValueError, RecursionError) as error:
-            raise InputError(f"The body is not JSON: {error}. See /openapi.json.") from None
-        self.checked = model.model_validate(fields)
-        audit.note_fields(self.scope, fields)
+            raise InputError(f"The body: Invalid JSON: {error}. See /openapi.json.") from None
+        self.scope["body"] = model.model_validate(fields)  # the audit log reads it there too
 
     async def json(self) -> Any:
-        return self.checked
+        return self.scope["body"]
 
 
 class Route(APIRoute):

@@ -78,7 +78,5 @@ class Probe:
         return latest.result() if latest.done() else None
 
     def _try(self) -> Any:
-        try:
+        with contextlib.suppress(StoreUnavailable):
             return self._read()
-        except StoreUnavailable:
-            return None

@@ -4,6 +4,7 @@ import collections
 import functools
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -14,19 +15,19 @@ BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1.0, 5.0)
 
 
 class StoreMetrics(Collector):
-    workload: dict[str, tuple[int, int]] | None = None  # None while the database does not answer
+    overview: list[dict[str, Any]] | None = None  # None while the database does not answer
 
     def collect(self) -> Iterator[Metric]:
         made = CounterMetricFamily("multiarm_decisions", "By all servers.", labels=["experiment"])
         backlog = GaugeMetricFamily(
             "multiarm_backlog", "Outcomes that are due to be learned.", labels=["experiment"]
         )
-        for name, (decisions, due) in (self.workload or {}).items():
-            made.add_metric([name], decisions)
-            backlog.add_metric([name], due)
-        yield from (made, backlog)
-        up = self.workload is not None
-        yield GaugeMetricFamily("multiarm_database_up", "Whether the database answers.", up)
+        for row in self.overview or []:
+            made.add_metric([row["name"]], row["decisions"])
+            backlog.add_metric([row["name"]], row["backlog"])
+        is_up = self.overview is not None
+        up = GaugeMetricFamily("multiarm_database_up", "Whether the database answers.", is_up)
+        yield from (made, backlog, up)
 
 
 def reward_counter(registry: CollectorRegistry) -> Callable[[str, list[str]], list[str]]:

@@ -41,10 +41,7 @@ class Changeable(Body):
     retention: float | None = Field(None, description="Seconds until ids and contexts are erased.")
 
 
-class NewExperiment(Changeable):
-    # `live` checks the name, and says in words what is wrong with it.
-    name: str = Field(json_schema_extra={"pattern": NAME}, examples=["headline"])
-    arms: Arms | Described | int = Field(examples=[["a", "b"]])
+class Settings(Changeable):
     slots: int = Field(1, description="How many arms each decision ranks.")
     default_reward: float | None = Field(0.0, description="What silence counts as.")
     bounds: Annotated[list[float], Field(min_length=2, max_length=2)] | None = None
@@ -52,6 +49,12 @@ class NewExperiment(Changeable):
     control: Label | Arms | None = Field(None, description="The arm, or ranking, to compare with.")
     holdout: float = Field(0.0, description="The share of traffic that the policy does not get.")
     metrics: dict[str, Goal] | None = Field(None, description="Further outcomes, by name.")
+
+
+class NewExperiment(Settings):
+    # `live` checks the name, and says in words what is wrong with it.
+    name: str = Field(json_schema_extra={"pattern": NAME}, examples=["headline"])
+    arms: Arms | Described | int = Field(examples=[["a", "b"]])
     # Never a path: a caller must not make the server read its own files.
     history: dict[str, list[Annotated[str | int | float | bool | None, Paced]]] | None = Field(
         None, description="An old log or counts, as columns such as arm, reward and trials."
@@ -142,47 +145,16 @@ class Receipt(BaseModel):
     status: Literal["recorded", "duplicate", "late", "unknown", "refused"]
 
 
-class Decisions(BaseModel):
-    decisions: list[Decision]
-
-
-class Receipts(BaseModel):
-    rewards: list[Receipt]
-
-
-class EventReceipts(BaseModel):
-    events: list[Receipt]
-
-
-class Voided(BaseModel):
-    voided: int = Field(description="How many rewards and events were taken back.")
-
-
-class Forgotten(BaseModel):
-    forgotten: int = Field(description="How many decisions lost their unit and context.")
-
-
-class Experiment(BaseModel):
-    model_config = ConfigDict(extra="allow")
+class Experiment(Settings):
+    model_config = ConfigDict(
+        extra="allow", strict=False, json_schema_serialization_defaults_required=True
+    )
 
     name: str
     arms: list[str | int]
     arm_status: dict[str, Literal["active", "paused", "retired"]]
     status: Literal["running", "paused", "concluded"]
     held: str | int | None
-    policy: str
-    window: float
-    default_reward: float | None
-    floor: float | str
-    bounds: list[float] | None
-    goal: Goal
-    control: str | int | list[str | int] | None
-    holdout: float
-    margin: float | None
-    cap: float | None
-    metrics: dict[str, Goal] | None
-    retention: float | None
-    slots: int
     barred: list[str | int] = Field(description="Arms that a guardrail keeps out of new draws.")
     created: str
     decisions: int
@@ -209,10 +181,12 @@ Analysis = _as_json(
     delays=dict[str, float],
 )
 Report = create_model("Report", __base__=Analysis, experiment=Experiment)
-
-
-class Experiments(BaseModel):
-    experiments: list[Experiment]
+Experiments = create_model("Experiments", experiments=list[Experiment])
+Decisions = create_model("Decisions", decisions=list[Decision])
+Receipts = create_model("Receipts", rewards=list[Receipt])
+EventReceipts = create_model("EventReceipts", events=list[Receipt])
+Voided = create_model("Voided", voided=int)
+Forgotten = create_model("Forgotten", forgotten=int)
 
 
 class Problem(BaseModel):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from multiarm.checks import InputError
 from multiarm.live.errors import StoreUnavailable
@@ -60,44 +60,47 @@ class Answers:
             return kept.body, kept.tag
 
 
+class Standing(NamedTuple):
+    revision: int
+    time: float
+    shown: Any
+
+
 class Overview:
     """Names, statuses and counts are current. The standings are renewed in turn, by one thread."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._thread = store, ThreadPoolExecutor(1)
-        self._standings: dict[str, tuple[int, float, Any]] = {}  # with its revision and time
+        self._standings: dict[str, Standing] = {}
         self._round: Future[None] | None = None
-        self._next_round = 0.0
+        self._rested = 0.0  # until when only those that are missing are made
 
     def get(self) -> list[dict[str, Any]]:
         rows = sorted(self._store.overview(), key=lambda row: row["created"], reverse=True)
         revisions = {row["name"]: row.pop("revision") for row in rows}
-        lacking = {name: now for name, now in revisions.items() if not self._known(name, now)}
-        due = revisions if time.monotonic() >= self._next_round else lacking
-        if due and (self._round is None or self._round.done()):
-            self._standings = {name: it for name in revisions if (it := self._standings.get(name))}
-            self._round = self._thread.submit(self._renew, due, due is revisions)
+        if self._round is None or self._round.done():
+            self._round = self._thread.submit(self._renew, revisions)
             wait([self._round], PATIENCE)
-        for row in rows:
-            known = self._known(row["name"], revisions[row["name"]])
-            row["standing"] = known and known[2]
-        return rows
+        shown = {name: each.shown for name, each in self._current(revisions).items()}
+        return [row | {"standing": shown.get(row["name"])} for row in rows]
 
-    def _known(self, name: str, revision: int) -> tuple[int, float, Any] | None:
-        found = self._standings.get(name)
-        is_current = found and found[0] == revision and time.monotonic() - found[1] < STALE_SECONDS
-        return found if is_current else None
+    def _current(self, revisions: dict[str, int]) -> dict[str, Standing]:
+        known, oldest = self._standings.copy().items(), time.monotonic() - STALE_SECONDS
+        return {n: it for n, it in known if it.revision == revisions.get(n) and it.time > oldest}
 
-    def _renew(self, revisions: dict[str, int], then_rest: bool) -> None:
-        ages = {name: (self._known(name, now) or (0, 0.0))[1] for name, now in revisions.items()}
-        start = time.thread_time()
+    def _renew(self, revisions: dict[str, int]) -> None:
+        known = self._standings = self._current(revisions)
+        start, due = time.thread_time(), [name for name in revisions if name not in known]
+        if is_rested := time.monotonic() >= self._rested:
+            due += sorted(known, key=lambda name: known[name].time)
         with interruptible():
-            for name in sorted(revisions, key=ages.__getitem__):
-                self._standings[name] = revisions[name], time.monotonic(), self._standing(name)
-                if time.thread_time() - start > ROUND_SECONDS * (1 if ages[name] else 4):
+            for name in due:
+                seconds = ROUND_SECONDS * (1 if name in known else 4)
+                known[name] = Standing(revisions[name], time.monotonic(), self._standing(name))
+                if time.thread_time() - start > seconds:
                     break
-        if then_rest:
-            self._next_round = _after_rest(start)
+        if is_rested:
+            self._rested = _after_rest(start)
 
     def _standing(self, name: str) -> Any:
         try:
