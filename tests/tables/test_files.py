@@ -11,21 +11,32 @@ from tests.tables.samples import totals_by_arm
 
 # The detector's known misses. If one starts to pass, docs/files.md needs correcting.
 TOO_SHORT = pytest.mark.xfail(strict=True, reason="these few bytes fit another code page too")
-POUND = pytest.param("£5 off", marks=TOO_SHORT)
 
 
-@pytest.mark.parametrize(
-    "name", ["it’s", "Señor", POUND, "Été à Noël", "Hyvää päivää", "Promoções", "«Oui»", "Rød"]
-)
+WESTERN = "it’s|Señor|£5 off|£10 voucher|½ price|nº 1|Été à Noël|Hyvää päivää|Promoções|«Oui»|Rød"
+
+
+@pytest.mark.parametrize("name", WESTERN.split("|"))
 def test_western_text_saved_by_windows(save, name):
     assert Table(save(f"arm,reward\n{name},1\n".encode("cp1252"))).texts("arm") == [name]
+
+
+def test_prices_in_pounds_saved_by_windows(save):
+    text = "arm,reward\r\n" + "control,£5.25\r\ntreatment,£12.50\r\n" * 2
+    assert totals_by_arm(Table(save(text.encode("cp1252")))) == {"control": 10.5, "treatment": 25}
+
+
+@pytest.mark.parametrize("name", ["Łódź", "Červené tlačítko"])
+def test_central_european_text_is_read_where_it_is_at_home(save, monkeypatch, name):
+    path = save(("arm,reward\n" + f"{name},1\ncontrol,0\n" * 20).encode("cp1250"))
+    assert Table(path, encoding="cp1250").texts("arm")[0] == name
+    monkeypatch.setattr("locale.getencoding", lambda: "cp1250")
+    assert Table(path).texts("arm")[0] == name
 
 
 @pytest.mark.parametrize(
     ("name", "encoding"),
     [
-        ("Łódź", "cp1250"),
-        ("Červené tlačítko", "cp1250"),
         ("Красная кнопка", "cp1251"),
         ("Да", "cp1251"),
         ("Κόκκινο κουμπί", "cp1253"),

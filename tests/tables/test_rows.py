@@ -1,10 +1,11 @@
 import gzip
 
+import pandas as pd
 import pytest
 
 from multiarm import InputError
 from multiarm.tables import Table
-from tests.tables.samples import CLEAN, SAVED, read, workbook
+from tests.tables.samples import CLEAN, SAVED, read, totals_by_arm, workbook
 
 
 @pytest.mark.parametrize(
@@ -28,6 +29,8 @@ from tests.tables.samples import CLEAN, SAVED, read, workbook
         ("arm,reward\na,1\nb,inf\n", "Row 3 .* finite"),
         ("arm,reward\na,1\n ,1\n", "Row 3 .* 'arm' is empty"),
         ("arm,reward\nA,1\na,1\n", "Row 3 .* differs from 'A' only in case.*case="),
+        ("arm,reward\nBuy,1\nBuy.,1\n", "Row 3 .* differs from 'Buy'.*case="),
+        ('# Exported today\n{"arm": "a", "reward": 1}\n', "Cannot read .* JSON"),
         ("arm,reward\na,1\nb,1\nTotal,2\n", "Row 4 .* totals row.*totals="),
         ("day,arm,reward\n1,a,1\nGrand total,,1\n", "Row 3 .* totals row.*totals="),
         ("arm,reward\na,1\nb,1\nb,1,234\n", "Row 4 .* 3 cells"),
@@ -65,3 +68,23 @@ def test_rows_that_are_left_out_are_not_checked(save):
             settled.numbers("reward", high=2)
         with pytest.raises(InputError, match="is empty"):
             table.numbers("reward")
+
+
+def test_every_method_keeps_to_the_first_rows(save):
+    table = Table(save("arm,reward\na,1\nb,2\na,3\nTotal,x\n"))
+    for head in (table.head(3).having("arm", "a"), table.having("arm", "a").head(3).head(9)):
+        assert head.size() == 2
+        assert totals_by_arm(head) == {"a": 4}
+        assert read(head) == read(head.loaded()) == {"arm": ["a", "a"], "reward": [1, 3]}
+        assert head.loaded(2).texts("arm") == ["a"]
+
+
+@pytest.mark.parametrize("odd", ["ann ", "\xa0ann", "ann\t", "N/A", "", None])
+def test_ids_are_alike_whatever_their_padding_and_a_missing_one_is_its_own(save, odd):
+    frame = pd.DataFrame({"arm": "a", "user": ["ann", "bob", odd, odd]})
+    for source in (frame, save(frame.to_csv()), save(frame.to_parquet(), "t.parquet")):
+        table = Table(source)
+        (ids,) = table.arrays([table.identity("user")])
+        assert pd.factorize(ids)[0].tolist() == (
+            [0, 1, 0, 0] if "ann" in str(odd) else [0, 1, 2, 3]
+        )

@@ -5,22 +5,23 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from multiarm.checks import InputError, show
 from multiarm.tables.cells import PADDING, literal
-from multiarm.tables.files import HEAD_BYTES, UTF8, decoded, path_sql, recoded
+from multiarm.tables.database import temporary
+from multiarm.tables.files import HEAD_BYTES, UTF8, LocalFile, path_sql
 from multiarm.tables.header import TOP_ROWS, find_header, reach
-from multiarm.tables.memory import MAX_LOADED_CELLS, Memory
+from multiarm.tables.memory import Memory
 from multiarm.tables.pieces import pieces
 from multiarm.tables.scans import POSITION, File
-from multiarm.tables.source import SAMPLE_ROWS, Options
+from multiarm.tables.source import MAX_LOADED_CELLS
 from multiarm.tables.spelling import marks
-from multiarm.tables.workspace import Workspace
 
-SMALL_BYTES = 1 << 16  # Python has read so much before DuckDB has started
+SMALL_BYTES = 1 << 20  # Python has read so much before DuckDB has started
 MAX_ROW_BYTES = 1 << 23
 MAX_SCANNED_COLUMNS = 1000  # DuckDB keeps buffers for each, however few the rows
 
@@ -47,94 +48,87 @@ def _agreement(lines: list[str], delimiter: str) -> float:
 class Delimited(File):
     """DuckDB scans the text. Where it cannot, the csv module tidies it or finds the fault."""
 
-    def __init__(
-        self, path: Path, label: str, options: Options, workspace: Workspace, encoding: str
-    ) -> None:
-        super().__init__(label, options, workspace)
+    def __init__(self, local: LocalFile) -> None:
+        self.local, self.label, self.decimal = local, local.label, local.options.decimal
+        self._pieces: dict[Path, list[tuple[Path, int]]] = {}
         csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
-        self.path, self.encoding, self._tidied = path, encoding, False
-        self._numbered: dict[str, str] = {}
-        with decoded(path, encoding, label) as stream:
-            lines = stream.readlines(HEAD_BYTES // 4) + list(islice(stream, 30))
-        if "\0" in (head := "".join(lines)):
+        with local.text() as text:
+            self._lines = lines = text.readlines(HEAD_BYTES // 4) + list(islice(text, 30))
+        if "\0" in "".join(lines):
             raise InputError(
                 f"{self.label} holds NUL characters, so it is not plain text. Save it as CSV, "
                 'xlsx or Parquet, or name its encoding: encoding="utf-16-le" (--encoding).'
             )
         # Commas come late, because they also occur inside numbers and lose a tie.
-        self.delimiter = options.delimiter or max("\t;|, ", key=lambda d: _agreement(lines, d))
-        try:
-            rows = list(islice(_split(lines, self.delimiter), SAMPLE_ROWS))
-        except csv.Error as error:
-            raise InputError(
-                f"Cannot read {label}: {error}. Shorten that cell, or check its quotes."
-            ) from error
-        self.header = find_header(rows[:TOP_ROWS], options, self.label)
-        skip = self.header.skip
-        self.names, self._body = self.header.names, rows[skip:]
-        commas = (marks(cell) == {","} for row in rows[:TOP_ROWS] for cell in row if "," in cell)
+        self.delimiter = local.options.delimiter or max(
+            "\t;|, ", key=lambda each: _agreement(lines, each)
+        )
+        rows = [row for _, row in islice(self._numbered_rows(lines, strict=False), TOP_ROWS)]
+        self.skip, self.width, self.names = find_header(rows, local.options, self.label)
+        commas = (marks(cell) == {","} for row in rows for cell in row if "," in cell)
         if self.delimiter == ";" or (self.delimiter != "," and any(commas)):
             self.usual_mark = None  # where decimal commas are at home, 1.234 may be a thousand
-        size, width = path.stat().st_size, self.header.width
-        self.is_small = (
-            size < SMALL_BYTES * (16 if width > 100 else 1) or width > MAX_SCANNED_COLUMNS
+
+    @property
+    def is_small(self) -> bool:
+        is_short = self.local.path.stat().st_size < SMALL_BYTES
+        return is_short or self.width > MAX_SCANNED_COLUMNS or super().is_small
+
+    @property
+    def scan(self) -> str:
+        return self._scan(*self._plain)
+
+    def numbered(self) -> str:
+        path, dialect, header = self._plain
+        if path not in self._pieces:
+            self._pieces[path] = [*pieces(path, self)]
+        selects = (
+            f"SELECT *, {max(lines - header, 0)} + row_number() OVER () AS {POSITION} "
+            f"FROM {self._scan(piece, dialect, header and not lines)}"
+            for piece, lines in self._pieces[path]
         )
-        # DuckDB would take a padded quote for text. A doubled one is inside a cell.
-        if self.delimiter == " " or re.search(f'[{self.delimiter} ] "(?!")', head):
-            self._tidy()
-        elif encoding == UTF8 and skip <= 1 and reach(rows[0]):
-            self._scan(path, f"delim={literal(self.delimiter)}", header=skip == 1)
-        else:
-            above = _split(lines, self.delimiter)
-            list(islice(above, skip))  # to count their lines, since a cell may have several
-            with decoded(path, encoding, label) as text:
-                plain = recoded(text, workspace, above.line_num)
-            self._scan(plain, f"delim={literal(self.delimiter)}")
+        return f"({' UNION ALL '.join(selects)})"
 
-    def sample(self, place: int) -> list[str]:
-        return [row[place] for row in self._body if len(row) > place]
-
-    def recover(self, error: Exception) -> None:
-        if self._tidied:
-            super().recover(error)
-        self._tidy()
+    def mend(self) -> None:
+        self._plain = self._tidied
 
     def locate(self, index: int) -> str:
-        return f"Row {next(islice(self._rows(), index, None))[0]:,} of {self.label}"
+        return f"Row {next(islice(self._data(), index, None))[0]:,} of {self.label}"
 
-    def loaded(self, rows: int | None = None) -> Memory:
-        most = MAX_LOADED_CELLS // self.header.width
+    def read(self, rows: int | None) -> Memory:
         if rows is None and not self.is_small:
-            return super().loaded()
-        found = [row for _, row in islice(self._full_rows(), min(rows or most + 1, most + 1))]
+            return super().read(rows)
+        most = MAX_LOADED_CELLS // self.width
+        found = [row for _, row in islice(self._data(), min(rows or most + 1, most + 1))]
         if len(found) > most and rows is None:
             raise InputError(
                 f"{self.label} has over {MAX_SCANNED_COLUMNS:,} columns and over "
                 f"{MAX_LOADED_CELLS:,} cells, the limit for so wide a text. Keep fewer columns, "
                 "or save it as Parquet."
             )
-        return self._in_memory({place: [row[place] for row in found] for place in self.names})
+        return self.in_memory([[row[place] for row in found] for place in self.names])
 
-    def numbered(self) -> str:
-        path, dialect, header = self._plain
-        scan = self.scan
-        if scan not in self._numbered:
-            selects = [
-                f"SELECT *, {max(lines - header, 0)} + row_number() OVER () AS {POSITION} "
-                f"FROM {self._scan_sql(piece, dialect, header and not lines)}"
-                for piece, lines in pieces(path, self.workspace)
-            ]
-            self._numbered[scan] = f"({' UNION ALL '.join(selects)})"
-        return self._numbered[scan]
+    @cached_property
+    def _plain(self) -> tuple[Path, str, bool]:
+        """A file that DuckDB can scan, its dialect, and whether it starts with a header."""
+        # DuckDB would take a padded quote for text. A doubled one is inside a cell.
+        if self.delimiter == " " or re.search(f'[{self.delimiter} ] "(?!")', "".join(self._lines)):
+            return self._tidied
+        dialect, reader = f"delim={literal(self.delimiter)}", _split(self._lines, self.delimiter)
+        above = list(islice(reader, self.skip))  # a cell of theirs may have several lines
+        if self.local.encoding == UTF8 and len(above) <= 1:
+            return self.local.path, dialect, bool(above)
+        return self.local.as_utf8(skip=reader.line_num), dialect, False
 
-    def _scan(self, path: Path, dialect: str, header: bool = False) -> None:
-        self._plain = path, dialect, header
-        self.scan = self._scan_sql(*self._plain)
+    @cached_property
+    def _tidied(self) -> tuple[Path, str, bool]:
+        with (copy := temporary(self)).open("w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream).writerows(row for _, row in self._data())
+        return copy, r"delim=',', new_line='\r\n'", False
 
-    def _scan_sql(self, path: Path, dialect: str, header: bool) -> str:
-        names = [f"c{i}" for i in range(self.header.width)]
+    def _scan(self, path: Path, dialect: str, header: bool) -> str:
+        names, first = [f"c{i}" for i in range(self.width)], f"c{min(self.names)}"
         columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
-        first = f"c{min(self.names)}"
         return (
             f"(FROM read_csv({path_sql(path)}, auto_detect=false, header={header}, {dialect}, "
             f"quote='\"', escape='\"', columns={{{columns}}}, "
@@ -143,37 +137,31 @@ class Delimited(File):
             f"ELSE trim(concat({', '.join(names)}), '{PADDING}') <> '' END)"
         )
 
-    def _rows(self) -> Iterator[tuple[int, list[str]]]:
-        """The rows of data, numbered as a spreadsheet would show them."""
+    def _numbered_rows(self, lines: Iterable[str], strict: bool) -> Iterator[tuple[int, list[str]]]:
+        """Numbered as a spreadsheet would show them."""
+        number = 0
+        try:
+            for number, row in enumerate(_split(lines, self.delimiter, strict), 1):
+                yield number, row
+        except csv.Error as error:
+            raise InputError(
+                f"Row {number + 1:,} of {self.label} has a stray quote, or is too long ({error}). "
+                'Remove the quote, or double it and put the cell in quotes: "a ""big"" sale".'
+            ) from error
+
+    def _data(self) -> Iterator[tuple[int, list[str]]]:
+        """The filled rows below the header, each with a cell for every column."""
         # Blanks after a closing quote are padding, which the strict reader would refuse.
         after_quote = re.compile(rf'(?<!")("(?:"")*) +(?=[{self.delimiter.strip()}\r\n]|$)')
-        number = 0
-        with decoded(self.path, self.encoding, self.label) as stream:
-            lines = (after_quote.sub(r"\1", line) if '" ' in line else line for line in stream)
-            try:
-                # Strictly, because a stray quote would swallow the rows after it.
-                for number, row in enumerate(_split(lines, self.delimiter, strict=True), 1):
-                    if number > self.header.skip and "".join(row).strip(PADDING):
-                        yield number, row
-            except csv.Error as error:
-                raise InputError(
-                    f"Row {number + 1:,} of {self.label} has a stray quote ({error}). Remove it, "
-                    'or double it and put the cell in quotes: "a ""big"" sale".'
-                ) from error
-
-    def _full_rows(self) -> Iterator[tuple[int, list[str]]]:
-        width = self.header.width
-        for number, row in self._rows():
-            if len(row) > width and reach(row) > width:
-                raise InputError(
-                    f"Row {number:,} of {self.label} has {reach(row)} cells, {show(row)}, but "
-                    f"the table has {width}. Put quotes around a cell that holds "
-                    f"{show(self.delimiter)}, or delete what is not part of the table."
-                )
-            yield number, row if len(row) == width else (row + [""] * width)[:width]
-
-    def _tidy(self) -> None:
-        with (copy := self.workspace.new_file()).open("w", encoding="utf-8", newline="") as stream:
-            csv.writer(stream).writerows(row for _, row in self._full_rows())
-        self._tidied = True
-        self._scan(copy, r"delim=',', new_line='\r\n'")
+        with self.local.text() as text:
+            lines = (after_quote.sub(r"\1", line) if '" ' in line else line for line in text)
+            # Strictly, because a stray quote would swallow the rows after it.
+            for number, row in islice(self._numbered_rows(lines, strict=True), self.skip, None):
+                if len(row) > self.width and reach(row) > self.width:
+                    raise InputError(
+                        f"Row {number:,} of {self.label} has {reach(row)} cells, {show(row)}, but "
+                        f"the table has {self.width}. Put quotes around a cell that holds "
+                        f"{show(self.delimiter)}, or delete what is not part of the table."
+                    )
+                if "".join(row).strip(PADDING):
+                    yield number, row[: self.width] + [""] * (self.width - len(row))

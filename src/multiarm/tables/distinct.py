@@ -14,13 +14,12 @@ from multiarm.tables.source import Coded
 def distinct(column: Any) -> Coded:
     """Values and codes such that values[codes[i]] is cell i. A value may be listed twice."""
     try:
+        if hasattr(column, "to_pylist"):  # Arrow
+            column = column.to_pandas(integer_object_nulls=True)
         if hasattr(column, "factorize"):  # pandas
             codes, found = column.factorize()
-            if (missing := codes < 0).any():
-                return [*found.tolist(), None], np.where(missing, len(found), codes)
-            return found.tolist(), codes
-        if hasattr(column, "to_pylist"):
-            return _of_arrow(column)
+            is_gapless = codes.min(initial=0) >= 0
+            return (found.tolist(), codes) if is_gapless else ([None, *found.tolist()], codes + 1)
         if hasattr(column, "gather"):  # Polars
             rows, codes = _of_keys(column.hash().to_numpy())
             return column.gather(rows).to_list(), codes
@@ -33,14 +32,6 @@ def distinct(column: Any) -> Coded:
         return _of_array(np.asarray(column))
     except (TypeError, NotImplementedError) as error:
         raise InputError(f"A cell is neither a number nor text ({error}). Flatten it.") from error
-
-
-def _of_arrow(column: Any) -> Coded:
-    if hasattr(column.type, "value_type"):  # its dictionary may hold values that no row has
-        column = column.cast(column.type.value_type)
-    found = column.dictionary_encode(null_encoding="encode")
-    found = found.combine_chunks() if hasattr(found, "chunks") else found
-    return found.dictionary.to_pylist(), found.indices.to_numpy().astype(np.intp)
 
 
 def _of_array(column: np.ndarray) -> Coded:

@@ -4,7 +4,6 @@ DuckDB's sniffer cannot do this job: it can take a title for the header, and ski
 one that has a cell too many.
 """
 
-from dataclasses import dataclass
 from statistics import multimode
 
 from multiarm.checks import InputError, show
@@ -17,24 +16,23 @@ TOP_ROWS = 200
 MAX_COLUMNS = 100_000
 
 
-@dataclass(frozen=True)
-class Header:
-    skip: int  # rows above the data
-    width: int
-    names: dict[int, str]  # by position; "" where the header has none
-
-
 def reach(row: list[str]) -> int:
     """The number of cells up to the last that is filled."""
     return next((i for i in range(len(row), 0, -1) if row[i - 1].strip(PADDING)), 0)
 
 
-def find_header(sample: list[list[str]], options: Options, label: str) -> Header:
-    """The header is the row that was asked for, or has the expected names, or follows any title."""
+def find_header(
+    sample: list[list[str]], options: Options, label: str
+) -> tuple[int, int, dict[int, str]]:
+    """How many rows are above the data, how wide it is, and the names by position.
+
+    The header is the row that was asked for, or has the expected names, or follows any title.
+    Where there is none, each name is "".
+    """
     rows = {i: [cell.strip(PADDING) for cell in row] for i, row in enumerate(sample) if reach(row)}
     if not rows:
         raise InputError(f"{label} is empty. Give a table with a header and at least one row.")
-    header, wanted = options.header, {key(str(name)) for name in options.expected}
+    header, wanted = options.header, options.expected
     if header is None or header is True:
         holding = (i for i, row in rows.items() if wanted and wanted <= set(map(key, row)))
         top = next(holding, None)
@@ -47,7 +45,7 @@ def find_header(sample: list[list[str]], options: Options, label: str) -> Header
     named = _is_header(first, body, f"Row {top + 1} of {label}") if header is None else bool(header)
     used = {i for row in [first, *body] for i, cell in enumerate(row) if cell}
     names = {i: name if named else "" for i, name in enumerate(first) if i in used}
-    return Header(top + named, len(first), names)
+    return top + named, len(first), names
 
 
 def _below_titles(rows: dict[int, list[str]]) -> int:

@@ -1,47 +1,63 @@
-"""Tables held in memory: dicts of columns and data frames."""
+"""Rows that are held in memory."""
 
 import json
-import numbers
 import re
 import struct
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence, ValuesView
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
+from functools import wraps
 from typing import Any, Self
 
 import numpy as np
 
-from multiarm.checks import InputError, show
+from multiarm.tables import database
 from multiarm.tables.arrays import coded, grouped
-from multiarm.tables.cells import as_text, as_texts
+from multiarm.tables.cells import PADDING, as_texts
 from multiarm.tables.distinct import distinct
 from multiarm.tables.names import MARKERS, MISSING
 from multiarm.tables.source import SAMPLE_ROWS, BadNumber, Coded, Key, Measure, Regrouping
-from multiarm.tables.spelling import Style, first_reading, may_be_value
+from multiarm.tables.spelling import Style
 from multiarm.tables.times import seconds, seconds_sql, time_formats
-from multiarm.tables.workspace import Workspace
 
-MAX_LOADED_CELLS = 20_000_000  # of a file that is read into memory
-_MARKERS = frozenset(MARKERS)
+_UNTIDY = re.compile(
+    rf"\n(?:[{PADDING}]|(?<=[{PADDING}]\n)|(?i:{'|'.join(map(re.escape, MARKERS))})\n)"
+)
+MOST_PARSED = 20_000  # dates, which Python has read before DuckDB has started
+
+
+def _once(method: Callable[["Memory", int], Any]) -> Callable[["Memory", int], Any]:
+    """Keep what a method makes of each column."""
+
+    @wraps(method)
+    def kept(self: "Memory", place: int) -> Any:
+        if (method, place) not in self.made:
+            self.made[method, place] = method(self, place)
+        return self.made[method, place]
+
+    return kept
 
 
 @dataclass
 class Memory:
-    """A `Scan`'s methods, on arrays. Text is converted once for each distinct value."""
+    """Columns are known by their places. Text is converted once for each distinct value."""
 
     names: dict[int, str]
     columns: dict[int, Any]
-    size: int
     locate: Callable[[int], str]  # from a row's index to "Row 7 of 'f.csv'"
     decimal: str | None
     label: str = "the table"
     usual_mark: str | None = "."
-    kept: np.ndarray | None = None
-    workspace: Workspace = field(default_factory=Workspace)
-    _times: dict[int, np.ndarray | None] = field(default_factory=dict, init=False)
-    _ids: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
+    kept: np.ndarray | None = None  # the indices of the rows that count, unless all do
+    made: dict[Any, Any] = field(default_factory=dict, init=False)
+
+    @property
+    def size(self) -> int:
+        return max(map(len, self.columns.values()), default=0)
+
+    def is_text(self, place: int) -> bool:
+        """Whether any cell may be."""
+        return self._typed(place) is None
 
     def number(self, place: int, low: float, high: float, blank: float | None) -> np.ndarray:
         values = self.reading(place)
@@ -53,94 +69,72 @@ class Memory:
         return np.where(good, values, blank)
 
     def reading(self, place: int, thorough: bool = True) -> np.ndarray:
-        if (array := _numeric(self.columns[place])) is not None:
-            return self._kept(array).astype(float, copy=False)
+        """The numbers unchecked, with NaN for any other cell."""
+        if (array := self._typed(place)) is not None and array.dtype.kind != "M":
+            return array.astype(float, copy=False)
         values, codes = self._coded(place)
-        texts = [value for value in values if isinstance(value, str)]
-        style = Style.of(texts[:2000], self.decimal, self.usual_mark)
-        known = np.array(
-            [style.plain(v) if isinstance(v, str) else _as_float(v) for v in values], float
-        )
-        unread = np.flatnonzero(np.isnan(known)).tolist()
-        rest = [i for i in unread if isinstance(values[i], str) and may_be_value(values[i])]
-        if rest and thorough:
-            query = f"SELECT {first_reading(style.readings('cell'))} FROM cells"
-            cells = {"cell": np.array([str(values[i]) for i in rest], object)}
-            known[rest] = np.ma.filled(self.workspace.fetch(query, cells=cells)[0], np.nan)
-        return known[codes]
+        return self.style(place).read(values, thorough)[codes]
+
+    @_once
+    def style(self, place: int) -> Style:
+        texts = [value for value in self._coded(place)[0][:SAMPLE_ROWS] if isinstance(value, str)]
+        return Style.of([*filter(None, texts)], self.decimal, self.usual_mark)
+
+    def written(self, place: int) -> list[str]:
+        """The first distinct cells that are filled, as text."""
+        return [*filter(None, as_texts(self._coded(place)[0][:SAMPLE_ROWS]))]
 
     def key(self, place: int, field: str | None = None, trimmed: bool = False) -> Key:
+        """With `field`, the cells are JSON objects, and the key is that field of theirs."""
         values, codes = self._coded(place)
         values = values if field is None else [_json_field(value, field) for value in values]
         if trimmed:
-            values, places = distinct([*map(as_text, values)])
+            values, places = distinct(as_texts(values))
             codes = places.take(codes)
-        return Key(codes, lambda found: (values, found))
+        return codes, lambda found: (values, found)
 
     def identity(self, place: int, anonymous: bool) -> np.ndarray:
-        if place not in self._ids:
-            self._ids[place] = self._identified(place)
-        ids, missing = self._ids[place]
-        return (
-            np.where(missing, -self.position() if anonymous else -1, ids) if missing.any() else ids
-        )
+        ids, missing = self._identified(place)
+        if not missing.any():
+            return ids
+        return np.where(missing, -self.position() if anonymous else -1, ids)
 
+    @_once
     def _identified(self, place: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's id, which is not negative if any is missing, and whether it is missing."""
-        cells = self.columns[place]
-        if _is_datetime(cells):
-            moments = self._kept(np.asarray(cells, "M8[us]"))
-            return coded(moments.view(np.int64))[1], np.isnat(moments)
-        if (array := _numeric(cells)) is not None:
-            array = self._kept(array)
-            if array.dtype.kind != "f" or not (abs(array) >= 2**53).any():  # or else it is rounded
-                missing = np.isnan(array)
-                return coded(array)[1] if missing.any() else array, missing
+        array = self._typed(place)
+        # A float of that size may be a rounded id.
+        if array is not None and not (array.dtype.kind == "f" and (abs(array) >= 2**53).any()):
+            missing = np.isnan(array)
+            return coded(array)[1] if missing.any() or array.dtype.kind == "M" else array, missing
         values, codes = self._coded(place)
-        texts = as_texts(values)
-        are_clean = all(type(value) is str for value in values) and texts == values
-        ids = codes if are_clean else distinct(texts)[1].take(codes)
-        if _MARKERS.isdisjoint(map(str.lower, texts)):
-            return ids, np.zeros(len(ids), bool)
-        return ids, np.array([text.lower() in _MARKERS for text in texts]).take(codes)
+        with suppress(TypeError):  # unless all are text, which one search then checks
+            if not _UNTIDY.search("\n".join(["", *values, ""])):
+                return codes, np.zeros(len(codes), bool)
+        texts, places = distinct(as_texts(values))
+        return places[codes], np.array([text.lower() in MARKERS for text in texts])[places][codes]
 
+    @_once
     def time(self, place: int) -> np.ndarray | None:
-        if place not in self._times:
-            self._times[place] = self._seconds(place)
-        return self._times[place]
-
-    def _seconds(self, place: int) -> np.ndarray | None:
-        cells = self.columns[place]
-        if _is_datetime(cells):
-            moments = self._kept(np.asarray(cells, "M8[us]"))
+        if (moments := self._typed(place)) is not None and moments.dtype.kind == "M":
             return np.where(np.isnat(moments), 0, moments.view(np.int64) / 1e6)
-        values, codes = self._coded(place)
-        if not (formats := time_formats(as_texts(values[:SAMPLE_ROWS]))):
+        if not (formats := time_formats(self.written(place))):
             return None
-        if len(values) <= SAMPLE_ROWS:  # Python has read so many before DuckDB has started
-            return np.nan_to_num([seconds(text, formats[0]) for text in as_texts(values)])[codes]
-        query = f"SELECT coalesce({seconds_sql('cell', formats)}, 0) FROM cells"
-        texts = np.array(as_texts(values), object)
-        return self.workspace.fetch(query, cells={"cell": texts})[0][codes]
+        values, codes = self._coded(place)
+        if len(texts := as_texts(values)) <= MOST_PARSED:
+            return np.nan_to_num([seconds(text, formats[0]) for text in texts])[codes]
+        query = f"SELECT {seconds_sql('cell', formats)} FROM cells"
+        return database.fetch(query, cells={"cell": np.array(texts, object)})[0][codes]
 
     def cells(self, place: int | None) -> np.ndarray:
         """A column as one array of numbers, or else of objects. One that is not there is empty."""
         if place is None:
             return np.full(len(self.position()), None)
-        array = None if isinstance(self.columns[place], list) else _numeric(self.columns[place])
-        if array is not None:
-            return self._kept(array)
+        array = None if isinstance(self.columns[place], list) else self._typed(place)
+        if array is not None and array.dtype.kind != "M":
+            return array
         values, codes = self._coded(place)
         return np.fromiter(values, object, len(values))[codes]
-
-    def loaded(self, rows: int | None = None) -> Self:
-        if rows is None or rows >= self.size:
-            return self
-        columns = {place: column[:rows] for place, column in self.columns.items()}
-        kept = None if self.kept is None else self.kept[self.kept < rows]
-        return replace(self, columns=columns, size=rows, kept=kept)
-
-    head = loaded
 
     def matches(self, place: int, pattern: str) -> np.ndarray:
         (values, codes), fits = self._coded(place), re.compile(pattern).fullmatch
@@ -153,14 +147,20 @@ class Memory:
         kept = np.flatnonzero(condition)
         return replace(self, kept=kept if self.kept is None else self.kept[kept])
 
+    def loaded(self, rows: int | None = None) -> Self:
+        if rows is None or rows >= self.size:
+            return self
+        columns = {place: column[:rows] for place, column in self.columns.items()}
+        kept = None if self.kept is None else self.kept[self.kept < rows]
+        return replace(self, columns=columns, kept=kept)
+
+    head = loaded
+
     def select(self, columns: Sequence[np.ndarray]) -> list[np.ndarray]:
         return list(columns)
 
     def aggregate(
-        self,
-        keys: dict[str, np.ndarray],
-        measures: Iterable[Measure],
-        then: Sequence[Regrouping] = (),
+        self, keys: dict[str, np.ndarray], measures: Iterable[Measure], then: Sequence[Regrouping]
     ) -> dict[str, Any]:
         found = grouped(keys, measures)
         for regrouping in then:
@@ -168,12 +168,16 @@ class Memory:
         return found
 
     def first(self, condition: np.ndarray, columns: Sequence[np.ndarray]) -> tuple[str, list[Any]]:
+        """The first row that meets a condition, as "Row 7 of 'f.csv'", and its values."""
         index = int(condition.argmax())
-        row = self.locate(index if self.kept is None else self.kept[index])
-        return row, [column[index : index + 1] for column in columns]
+        return self.locate_kept(index), [column[index : index + 1] for column in columns]
 
-    def _kept(self, column: np.ndarray) -> np.ndarray:
-        return column if self.kept is None else column[self.kept]
+    def locate_kept(self, index: int) -> str:
+        return self.locate(self.position()[index] - 1)
+
+    def _typed(self, place: int) -> np.ndarray | None:
+        array = _as_array(self.columns[place])
+        return array if array is None or self.kept is None else array[self.kept]
 
     def _coded(self, place: int) -> Coded:
         values, codes = distinct(self.columns[place])
@@ -183,11 +187,6 @@ class Memory:
         return [values[code] for code in used], codes
 
 
-def _is_datetime(cells: Any) -> bool:
-    kind = getattr(cells, "dtype", getattr(cells, "type", ""))
-    return str(kind).lower().startswith(("datetime", "timestamp"))
-
-
 def _json_field(cell: Any, name: str) -> object:
     with suppress(ValueError, AttributeError, RecursionError):
         value = (json.loads(cell) if isinstance(cell, str) else cell).get(name)
@@ -195,58 +194,16 @@ def _json_field(cell: Any, name: str) -> object:
     return None
 
 
-def _as_float(value: object) -> float:
-    try:
-        return float(value) if isinstance(value, numbers.Real | Decimal | np.bool_) else np.nan
-    except OverflowError:
-        return np.inf
-
-
-def _numeric(cells: Any) -> np.ndarray | None:
-    """The column as an array, if all of it is numbers."""
+def _as_array(cells: Any) -> np.ndarray | None:
+    """The column as an array, if all of it is numbers or moments."""
     if isinstance(cells, list | tuple):
-        # Both are quicker than NumPy, and neither takes text for a number.
-        with suppress(TypeError, ValueError):
-            return np.frombuffer(bytearray(cells), np.uint8)
+        # It is quicker than NumPy, and takes no text for a number.
         with suppress(struct.error, OverflowError):
             return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
         return None
+    kind = getattr(cells, "dtype", getattr(cells, "type", ""))
+    if str(kind).lower().startswith(("datetime", "timestamp")):
+        return np.asarray(cells, "M8[us]")
     if np.ma.is_masked(cells) or np.asarray(cells[:1]).dtype.kind not in "biuf":
         return None
-    array = np.asarray(cells)
-    return array if array.dtype.kind in "biuf" else None
-
-
-def in_memory(source: Any, decimal: str | None, keyed: bool) -> Memory:
-    """The named columns of a dict or a data frame, whose library need not be imported."""
-    if hasattr(source, "collect_schema") and hasattr(source, "collect"):  # lazy Polars
-        source = source.collect()
-    if isinstance(source, Mapping):
-        pairs = list(source.items())
-    elif hasattr(source, "column_names"):  # Arrow
-        pairs = list(zip(source.column_names, source.columns, strict=True))
-    elif hasattr(source, "get_columns"):  # Polars
-        pairs = [(column.name, column) for column in source.get_columns()]
-    elif hasattr(source, "iloc") and hasattr(source, "columns"):  # pandas
-        # `groupby` leaves its keys in a named index.
-        keys = [name for name in source.index.names if name is not None and name not in source]
-        pairs = list((source.reset_index(keys) if keyed and keys else source).items())
-    else:
-        raise InputError(
-            f"The table is {show(source)}, but it must be a path, a pandas, Polars or Arrow "
-            'table, or a dict of columns such as {"arm": ["a", "b"], "reward": [0, 1]}.'
-        )
-    for name, column in pairs:
-        flat = hasattr(column, "__len__") and getattr(column, "ndim", 1) == 1
-        if not flat or isinstance(column, str | bytes | Mapping | set):
-            raise InputError(f"Column {show(name)} is {show(column)}. Give a list of its cells.")
-        if len(column) != len(pairs[0][1]):
-            raise InputError(
-                f"Column {show(name)} has {len(column):,} cells, but {show(pairs[0][0])} has "
-                f"{len(pairs[0][1]):,}. Give every column one cell for each row."
-            )
-    # A deque or a dict's values cannot be sliced.
-    columns = [list(c) if isinstance(c, deque | ValuesView) else c for _, c in pairs]
-    names = {place: str(name) for place, (name, _) in enumerate(pairs)}
-    size, locate = max(map(len, columns), default=0), lambda i: f"Row {i + 1:,} of the table"
-    return Memory(names, dict(enumerate(columns)), size, locate, decimal)
+    return array if (array := np.asarray(cells)).dtype.kind in "biuf" else None

@@ -12,9 +12,6 @@ TOTALS = re.compile(
     r"|(?-i:All)|summe|gesamt(ergebnis|summe)?|total (général|general|geral)|totale|totaal"
     r"|итого|合計|总计)( ?\(.*\))? ?:?"
 )
-TOTALS_REMEDY = (
-    'Delete it, or say totals="skip" to leave it out or totals="keep" if it is data (--totals).'
-)
 # What an empty cell is written as, in any case.
 MARKERS = (
     "",
@@ -37,9 +34,15 @@ ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")  #
 
 
 def key(name: str) -> str:
-    """What is left of a name without its case, its spacing and the way it was typed or stored."""
+    """What is left of a name without its case, spacing, full stop and way of being stored."""
     plain = " ".join(unicodedata.normalize("NFKC", name).casefold().strip(PADDING).split())
-    return plain[:-2] if plain.endswith(".0") and plain[:-2].isdecimal() else plain
+    return (
+        plain[:-2] if plain.endswith(".0") and plain[:-2].isdecimal() else plain.removesuffix(".")
+    )
+
+
+def column_names(written: dict[int, str]) -> dict[int, str]:
+    return {i: name.strip(PADDING) or f"column{i + 1}" for i, name in written.items()}
 
 
 def merged(names: Iterable[str]) -> dict[str, str]:
@@ -80,13 +83,13 @@ def first_fault(
 
 
 def totals_remedy(totals: str | None) -> str:
-    return 'Delete it, or say totals="keep" if it is data (--totals).' if totals else TOTALS_REMEDY
+    skip = "" if totals else 'totals="skip" to leave it out or '
+    return f'Delete it, or say {skip}totals="keep" if it is data (--totals).'
 
 
 def natural_order(names: Iterable[str]) -> list[str]:
     """The distinct names, sorted with "Ad 2" before "Ad 10"."""
-    return sorted(set(names), key=lambda name: (re.sub(r"\d+", _padded, name), name))
-
-
-def _padded(digits: re.Match[str]) -> str:
-    return digits[0].zfill(20)
+    return sorted(
+        set(names),
+        key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name),
+    )

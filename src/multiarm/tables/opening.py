@@ -2,21 +2,23 @@
 
 import os
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from multiarm.checks import InputError, show
 from multiarm.tables.delimited import Delimited
-from multiarm.tables.files import UTF8, decoded, find_encoding, recoded, unpacked
-from multiarm.tables.memory import Memory, in_memory
+from multiarm.tables.files import LocalFile
+from multiarm.tables.frames import in_memory
+from multiarm.tables.memory import Memory
 from multiarm.tables.scans import File, Scan
-from multiarm.tables.sheets import read_sheets
+from multiarm.tables.sheets import read_workbook
 from multiarm.tables.source import Options
 from multiarm.tables.stacks import stacked
 from multiarm.tables.typed import JsonLines, Parquet
-from multiarm.tables.workspace import Workspace
 
 _AS_CSV = "Save the table as CSV, xlsx or Parquet."
+_JSON = r'((#|//|```).*\n)*\s*(\[\s*)?\{\s*"'  # a comment above it is then named as the fault
 _FOREIGN = {
     rb"(?is)\W{,99}(<[?!].*)?<(!doctype html|html|head|body|meta|table|div|script)[\s>]": (
         "a web page. Download the file itself, not the page that shows it."
@@ -35,53 +37,42 @@ _FOREIGN = {
 }
 
 
-def is_path(source: object) -> bool:
-    return isinstance(source, str | os.PathLike)
+def are_files(source: Any) -> bool:
+    paths = source if isinstance(source, list | tuple) else [source]
+    return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
 
 
 def opened(source: Any, options: Options) -> Memory | Scan:
-    is_list = isinstance(source, list | tuple) and len(source) and all(map(is_path, source))
-    if is_list:
-        parts = {name: _file(path, options) for name, path in _named(source).items()}
-        rows = stacked(parts, options.part)
-    elif is_path(source):
-        rows = _file(source, options)
+    if not are_files(source):
+        return in_memory(source, options)
+    if isinstance(source, list | tuple):
+        rows = stacked({name: _file(path, options) for name, path in _named(source)}, options.part)
     else:
-        rows = in_memory(source, options.decimal, keyed=bool(options.expected))
-    if isinstance(rows, Memory):
-        return rows
-    return rows.loaded() if rows.is_small else Scan(rows)
+        rows = _file(source, options)
+    if isinstance(rows, Memory) or rows.is_small:
+        return rows.loaded()
+    return Scan(rows, rows.names, rows.label)
 
 
-def _named(paths: Any) -> dict[str, Any]:
+def _named(paths: Any) -> Iterable[tuple[str, Any]]:
     """Each file under the shortest name that tells it from the others."""
     whole = [Path(os.path.expanduser(path)).resolve() for path in paths]
     for names in ([path.stem for path in whole], [path.parent.name for path in whole], whole):
         if len(set(names)) == len(whole):
-            return dict(zip(map(str, names), paths, strict=True))
+            return zip(map(str, names), paths, strict=True)
     twice = next(path for path in whole if whole.count(path) > 1)
     raise InputError(f"The file {show(twice.name)} is given twice. Give each file once.")
 
 
 def _file(name: Any, options: Options) -> File | Memory:
     """A file's first bytes tell its format, since its name may not."""
-    path = Path(os.path.expanduser(name))
-    if not os.path.isfile(path):
-        raise InputError(f"There is no file {show(str(name))}. Give the path of a local file.")
-    label, workspace = show(path.name), Workspace()
-    path, head = unpacked(path, workspace)
+    head = (local := LocalFile(name, options)).head[:2000]
     if head.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        sheets = read_sheets(path, label, options)
-        return stacked({**sheets}, options.part) if len(sheets) > 1 else sheets.popitem()[1]
+        return read_workbook(local)
     if head.startswith(b"PAR1\x15"):
-        return Parquet(path, label, options, workspace)
+        return Parquet(local)
     for start, kind in _FOREIGN.items():
-        if re.match(start, head[:2000]):
-            raise InputError(f"{label} is {kind}")
-    encoding = find_encoding(head, options.encoding)
-    if re.match(r'\s*(\[\s*)?\{\s*"', head[:1000].decode(encoding, errors="ignore")):
-        if encoding != UTF8 or head[0] > 127:
-            with decoded(path, encoding, label) as text:
-                path = recoded(text, workspace)
-        return JsonLines(path, label, options, workspace)
-    return Delimited(path, label, options, workspace, encoding)
+        if re.match(start, head):
+            raise InputError(f"{local.label} is {kind}")
+    is_json = re.match(_JSON, head.decode(local.encoding, errors="ignore"))
+    return JsonLines(local) if is_json else Delimited(local)

@@ -6,23 +6,24 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, NoReturn, Self, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 from multiarm.checks import MAX_REWARD, InputError, show, unknown
-from multiarm.tables.cells import PADDING, as_text
+from multiarm.tables.cells import as_text, as_texts
 from multiarm.tables.formula import Column
 from multiarm.tables.memory import Memory
 from multiarm.tables.names import (
     MARKERS,
     MISSING,
     TOTALS,
-    TOTALS_REMEDY,
+    column_names,
     first_fault,
     key,
     merged,
     natural_order,
+    totals_remedy,
 )
 from multiarm.tables.scans import Scan
 from multiarm.tables.source import BadNumber, Coded, Measure, Regrouping
@@ -57,17 +58,14 @@ class Rows:
     nothing is read until one goes to `aggregate` or `refuse`.
     """
 
+    _order: np.ndarray | None = None
+
     def __init__(self, source: Source, case: str | None, totals: str | None, is_file: bool) -> None:
         self._source, self.case, self.totals, self._is_file = source, case, totals, is_file
-        self._names = {
-            i: text.strip(PADDING) or f"column{i + 1}" for i, text in source.names.items()
-        }
-        self._order: np.ndarray | None = None
+        self._names = column_names(source.names)
         self._alike: dict[str, list[int]] = {}
         for place, name in self._names.items():
             self._alike.setdefault(key(name), []).append(place)
-        if totals == "skip":
-            self._source = source.where(~self._is_total())
 
     def __contains__(self, column: object) -> bool:
         return key(str(column)) in self._alike
@@ -78,21 +76,19 @@ class Rows:
 
     def where(self, condition: Column) -> Self:
         """The rows that meet a condition. The cells of the others are never checked."""
-        return self._over(self._source.where(condition))
+        return self._with(_source=self._source.where(condition))
 
     def loaded(self, rows: int | None = None) -> Self:
         """The first rows, or all, in memory. Its columns are then arrays."""
-        return self._over(self._source.loaded(rows))
+        return self._with(_source=self._source.loaded(rows))
 
     def head(self, rows: int) -> Self:
-        """The first rows, for `arrays` alone. Unlike `loaded`, it leaves a file where it is."""
-        return self._over(self._source.head(rows))
+        """The first rows. Unlike `loaded`, it leaves a file where it is."""
+        return self._with(_source=self._source.head(rows))
 
     def reordered(self, order: np.ndarray) -> Self:
         """The same rows, which `arrays` gives in this order. It cannot be filtered again."""
-        table = copy.copy(self)
-        table._order = order
-        return table
+        return self._with(_order=order)
 
     def number(
         self,
@@ -129,21 +125,20 @@ class Rows:
 
         Each function in `then` groups the groups, and must keep the keys that are names.
         """
-        by = {name: Names(key) if isinstance(key, str) else key for name, key in by.items()}
-        named = {name: key for name, key in by.items() if isinstance(key, Names)}
-        coded = {
-            n: self._source.key(self._place(key.column), key.field, bool(then))
-            for n, key in named.items()
-        }
-        keys: dict[str, Column] = {**by, **{name: key.column for name, key in coded.items()}}
+        keys, decoders = dict[str, Column](by), {}
+        for name, each in by.items():
+            if isinstance(names := Names(each) if isinstance(each, str) else each, Names):
+                place = self._place(names.column)
+                keys[name], decode = self._source.key(place, names.field, trimmed=bool(then))
+                decoders[name] = names, decode
         with self._naming_bad_numbers():
             groups = Groups({}, self._source.aggregate(keys, measures, then))
-        for name in groups.columns.keys() - named:
-            if groups.columns[name].dtype == bool:  # as arrays give a condition
-                groups.columns[name] = groups.columns[name].astype(np.intp)
-        for name, names in named.items():
-            cells = coded[name].decode(groups.columns[name])
-            groups.names[name], groups.columns[name] = self._named(names, cells)
+        for name, column in groups.columns.items():
+            if name in decoders:
+                names, decode = decoders[name]
+                groups.names[name], groups.columns[name] = self._named(names, decode(column))
+            elif column.dtype == bool:  # as arrays give a condition
+                groups.columns[name] = column.astype(np.intp)
         return groups
 
     def arrays(self, columns: Sequence[Column]) -> list[np.ndarray]:
@@ -165,20 +160,18 @@ class Rows:
             condition, [cell, source.reading(place), self._is_total()]
         )
         values, codes = decode(cells)
-        text = as_text(values[codes[0]])
-        is_empty = (text or "").lower() in MARKERS and not is_total[0]
-        if is_total[0] and self.totals is None and (isinstance(fault, tuple) or text is None):
-            fault = f"in what looks like a totals row. {TOTALS_REMEDY}"
+        text, name = as_text(values[codes[0]]), self._names[place]
+        if is_total[0] and self.totals is None and (isinstance(fault, tuple) or not text):
+            fault = f"in what looks like a totals row. {totals_remedy(None)}"
         elif isinstance(fault, tuple):
             fault = number_fault(text, value[0], *fault)
-        shown = "empty" if text is None else show(text)
-        error = InputError(f"{row}: {show(self._names[place])} is {shown}, {fault}")
-        vars(error).update(column=self._names[place], is_empty=is_empty)  # for a caller's remedies
+        error = InputError(f"{row}: {show(name)} is {show(text) if text else 'empty'}, {fault}")
+        # A caller may know further remedies.
+        vars(error).update(column=name, is_empty=text.lower() in MARKERS and not is_total[0])
         raise error from None
 
-    def _over(self, source: Source) -> Self:
-        table = copy.copy(self)
-        table._source = source
+    def _with(self, **changes: Any) -> Self:
+        vars(table := copy.copy(self)).update(changes)
         return table
 
     def _refuse_text(self, column: str, text: str, fault: Fault) -> NoReturn:
@@ -199,7 +192,7 @@ class Rows:
     def _named(self, names: Names, cells: Coded) -> Labels:
         """Checked names in natural order, and each cell's place among them."""
         values, codes = cells
-        texts = written = [as_text(value) or names.empty for value in values]
+        texts = written = [text or names.empty for text in as_texts(values)]
         if self.case == "merge":
             texts = list(map(merged(written).__getitem__, written))
         elif self.case is None and self._is_file:  # macOS stores an accent apart from its letter
@@ -222,20 +215,18 @@ class Rows:
             is_total = self._source.matches(place, TOTALS.pattern) | (empty & is_total)
         return is_total
 
-    def _no_header(self) -> str:
-        written = self._source.names.values()
-        if self._is_file and not any(written):
-            return f" The first row of {self._source.label} is data, so it has no header. Add one."
-        if self._is_file and any(map(marks, written)):
-            return " If that first row is data, add a header, or say header=False (--header 0)."
-        return ""
-
     def _place(self, column: str) -> int:
-        alike = self._alike.get(key(str(column)))
-        if not alike:
-            raise InputError(
-                f"{unknown('column', column, self._names.values())}{self._no_header()}"
-            )
+        if not (alike := self._alike.get(key(str(column)))):
+            written, remedy = self._source.names.values(), ""
+            if self._is_file and not any(written):
+                remedy = (
+                    f" The first row of {self._source.label} is data, so it has no header. Add one."
+                )
+            elif self._is_file and any(map(marks, written)):
+                remedy = (
+                    " If that first row is data, add a header, or say header=False (--header 0)."
+                )
+            raise InputError(f"{unknown('column', column, self._names.values())}{remedy}")
         found = [place for place in alike if self._names[place] == column] or alike
         if len(found) > 1:
             raise InputError(

@@ -2,81 +2,56 @@
 
 import json
 import re
-import threading
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from multiarm.checks import InputError
-from multiarm.tables.cells import PADDING, literal, text_sql
+from multiarm.tables import database
+from multiarm.tables.cells import PADDING, literal
 from multiarm.tables.distinct import distinct
 from multiarm.tables.formula import Column, Formula, sql
 from multiarm.tables.memory import Memory
 from multiarm.tables.names import MARKERS, MISSING
-from multiarm.tables.source import SAMPLE_ROWS, BadNumber, Key, Measure, Options, Regrouping
-from multiarm.tables.spelling import Style, first_reading
+from multiarm.tables.source import SAMPLE_ROWS, BadNumber, Key, Measure, Regrouping
+from multiarm.tables.spelling import Style
 from multiarm.tables.times import seconds_sql, time_formats
-from multiarm.tables.workspace import Workspace
 
 _BAD_NUMBER = "multiarm found a bad number "
 POSITION = "row_position"
 
 
 class File:
-    """`scan` is SQL for the rows, whose columns are c0, c1 and so on."""
+    """What differs between formats. `scan` is SQL for the rows, with columns c0, c1 and so on."""
 
+    label: str
     names: dict[int, str]
-    scan: str
-    is_small = False  # whether it is better read into memory
+    scan: Any
+    decimal: str | None
     usual_mark: str | None = "."
+    types: dict[int, str] = {}  # "number" or "time", for each column that is not text
 
-    def __init__(self, label: str, options: Options, workspace: Workspace) -> None:
-        self.label, self.options, self.workspace = label, options, workspace
-        self._styles: dict[int, Style] = {}
-        self._recovering = threading.Lock()
+    @cached_property
+    def sample(self) -> Memory:
+        return self.read(SAMPLE_ROWS)
 
-    def cell_sql(self, place: int) -> str:
-        return f"c{place}"
+    @property
+    def is_small(self) -> bool:
+        """Whether it is better read into memory."""
+        return self.sample.size < SAMPLE_ROWS
 
-    def text_sql(self, place: int) -> str:
-        return text_sql(self.cell_sql(place))
-
-    def trimmed_sql(self, place: int) -> str:
-        """As `text_sql`, but quicker where a column has few names."""
-        clean = [text for text in set(self.sample(place)) if text and text == text.strip(PADDING)]
-        if not 0 < len(clean) <= 4:
-            return self.text_sql(place)
-        cell, known = f"c{place}", ", ".join(map(literal, clean))
-        return f"CASE WHEN {cell} IN ({known}) THEN {cell} ELSE {self.text_sql(place)} END"
-
-    def identity_sql(self, place: int, empty: str) -> str:
-        cell, text = f"c{place}", f"coalesce({self.text_sql(place)}, '')"
-        # The last character is slow to reach, and only a short word can be a marker.
-        plain = (
-            f"{cell} >= '0' AND {cell} < '~' AND NOT suffix({cell}, ' ') AND NOT "
-            f"suffix({cell}, '\xa0') AND ({cell} < ':' OR strlen({cell}) > 9 "
-            f"OR {cell}[-1] BETWEEN '0' AND '9')"
-        )
-        missing = f"lower({text}) IN ({', '.join(map(literal, MARKERS))})"
-        return (
-            f"CASE WHEN {plain} THEN hash({cell}) WHEN {missing} THEN {empty} ELSE hash({text}) END"
-        )
+    def cell(self, place: int) -> str:
+        """SQL for a cell as it is fetched: a number, or else text."""
+        return f"c{place}" if self.types.get(place) == "number" else f"(c{place}::VARCHAR)"
 
     def readings(self, place: int) -> list[str]:
         """Ways to read the column as a DOUBLE, the cheapest first."""
-        if place not in self._styles:
-            sample = self.sample(place)
-            self._styles[place] = Style.of(sample, self.options.decimal, self.usual_mark)
-        return self._styles[place].readings(f"c{place}")
-
-    def sample(self, place: int) -> Iterable[str]:
-        cell = f"coalesce(c{place}::VARCHAR, '')"
-        return self.fetch(f"SELECT {cell} FROM file LIMIT {SAMPLE_ROWS}")[0]
-
-    def time_sql(self, place: int) -> str | None:
-        formats = time_formats(text.strip(PADDING) for text in self.sample(place))
-        return seconds_sql(self.cell_sql(place), formats) if formats else None
+        if self.types.get(place) == "number":
+            return [f"c{place}::DOUBLE"]
+        return self.sample.style(place).readings(self.cell(place))
 
     def numbered(self) -> str:
         """`scan`, with a column that counts the rows. This way holds it to one thread."""
@@ -84,47 +59,63 @@ class File:
 
     def loaded(self, rows: int | None = None) -> Memory:
         """The first rows in memory, or all."""
-        limit = "" if rows is None else f"LIMIT {rows}"
-        cells = self.fetch(f"SELECT {', '.join(map(self.cell_sql, self.names))} FROM file {limit}")
-        return self._in_memory(dict(zip(self.names, cells, strict=True)))
+        is_sampled = "sample" in vars(self) and self.sample.size < SAMPLE_ROWS
+        if is_sampled or (rows is not None and rows <= SAMPLE_ROWS):
+            return self.sample.loaded(rows)
+        return self.read(rows)
 
-    def _in_memory(self, columns: dict[int, Any]) -> Memory:
-        size, decimal = len(columns[min(columns)]), self.options.decimal
-        return Memory(self.names, columns, size, self.locate, decimal, self.label, self.usual_mark)
+    def read(self, rows: int | None) -> Memory:
+        cells = ", ".join(map(self.cell, self.names))
+        return self.in_memory(self.fetch(f"SELECT {cells} FROM file LIMIT {rows or 'NULL'}"))
+
+    def in_memory(self, cells: list[Any]) -> Memory:
+        columns = dict(zip(self.names, cells, strict=True))
+        return Memory(self.names, columns, self.locate, self.decimal, self.label, self.usual_mark)
 
     def fetch(self, query: str) -> list[np.ndarray]:
         """Run a query in which `file` stands for the rows."""
         import duckdb
 
         scan = self.scan
-        rows = self.numbered() if POSITION in query else scan
         try:
-            return self.workspace.fetch(f"WITH file AS NOT MATERIALIZED (FROM {rows}) {query}")
+            rows = self.numbered() if POSITION in query else scan
+            return database.fetch(f"WITH file AS NOT MATERIALIZED (FROM {rows}) {query}")
         except (duckdb.BinderException, duckdb.ParserException, duckdb.OutOfMemoryException):
             raise  # no fault of the table
         except duckdb.Error as error:
             if bad := re.match(rf"Invalid Input Error: {_BAD_NUMBER}(.*)", str(error)):
                 raise BadNumber(*json.loads(bad[1])) from None
-            with self._recovering:
-                if scan == self.scan:  # or else another thread has seen to it
-                    self.recover(error)
-            return self.fetch(query)
+            self.mend()
+            if self.scan != scan:
+                return self.fetch(query)
+            raise InputError(
+                f"Cannot read {self.label}. {str(error).splitlines()[0][:300]} Check or export it "
+                "again."
+            ) from error
 
-    def recover(self, error: Exception) -> None:
-        cause = str(error).splitlines()[0][:300]
-        raise InputError(f"Cannot read {self.label}. {cause} Check or export it again.") from error
+    def mend(self) -> None:
+        """After `scan` has failed, change it or name the fault, if the format allows."""
 
     def locate(self, index: int) -> str:
         """The row at this index, as the user knows it."""
         return f"Row {index + 1:,} of {self.label}"
 
 
+@dataclass(frozen=True)
 class Scan:
-    """A file's rows, or some of them. Its columns are formulas; `Memory` has the same methods."""
+    """Those of a file's first rows that are `kept`. It has `Memory`'s methods, on formulas."""
 
-    def __init__(self, file: File, kept: str = "true", limit: str = "") -> None:
-        self.file, self.kept, self.limit = file, kept, limit
-        self.label, self.names = file.label, file.names
+    file: File
+    names: dict[int, str]
+    label: str
+    kept: str = "true"
+    limit: int | None = None
+
+    def is_text(self, place: int) -> bool:
+        return place not in self.file.types
+
+    def style(self, place: int) -> Style:
+        return self.file.sample.style(place)
 
     def number(self, place: int, low: float, high: float, blank: float | None) -> Column:
         within = f"BETWEEN {sql(low)} AND {sql(high)}"
@@ -135,70 +126,106 @@ class Scan:
         return Formula(f"CASE {' '.join(tries)} ELSE {stop} END")
 
     def reading(self, place: int, thorough: bool = True) -> Column:
-        """The numbers unchecked, with NaN for any other cell."""
         readings = self.file.readings(place)
-        return Formula(first_reading([*readings[: None if thorough else 1], sql(np.nan)]))
+        # With `coalesce` alone, DuckDB would compute parts of all.
+        tries = "".join(f"WHEN {each} IS NOT NULL THEN {each} " for each in readings)
+        first = f"CASE {tries}END" if thorough else readings[0]
+        return Formula(f"coalesce({first}, {sql(np.nan)})")
 
     def key(self, place: int, field: str | None = None, trimmed: bool = False) -> Key:
-        """With `field`, the cells are JSON objects, and the key is that field of theirs."""
-        cell = self.file.trimmed_sql(place) if trimmed else self.file.cell_sql(place)
+        cell = self.file.cell(place)
+        if trimmed and self.is_text(place):
+            clean = [literal(each) for each in self.file.sample.written(place)[:5]]
+            # Where a column has few names, to compare a cell with them is quicker than to trim it.
+            known = ", ".join(clean) if 0 < len(clean) < 5 else "NULL"
+            cell = f"CASE WHEN {cell} IN ({known}) THEN {cell} ELSE {self._text(place)} END"
         if field is not None:
             path = literal("/" + field.replace("~", "~0").replace("/", "~1"))
             cell = f"CASE WHEN json_valid({cell}) THEN json_extract_string({cell}, {path}) END"
-        return Key(Formula(cell), distinct)
+        return Formula(cell), distinct
 
     def identity(self, place: int, anonymous: bool) -> Column:
-        """A number that rows share if they have the same id."""
-        return Formula(self.file.identity_sql(place, f"hash({POSITION}, 0)" if anonymous else "0"))
+        cell, text = f"c{place}", self._text(place)
+        plain = (
+            f"isfinite({cell}::DOUBLE)"
+            if self.file.types.get(place) == "number"
+            else f"{cell} IS NOT NULL"
+        )
+        if self.is_text(place):
+            cell = self.file.cell(place)
+            # The last character is slow to reach, and only a short word can be a marker.
+            plain = (
+                f"{cell} >= '0' AND {cell} < '~' AND NOT suffix({cell}, ' ') AND NOT "
+                f"suffix({cell}, '\xa0') AND ({cell} < ':' OR strlen({cell}) > 9 "
+                f"OR {cell}[-1] BETWEEN '0' AND '9')"
+            )
+        return Formula(
+            f"CASE WHEN {plain} THEN hash({cell}) "
+            f"WHEN lower({text}) NOT IN ({', '.join(map(literal, MARKERS))}) THEN hash({text}) "
+            f"ELSE {f'hash({POSITION}, 0)' if anonymous else 0} END"
+        )
 
     def time(self, place: int) -> Column | None:
-        """Seconds since 1970, and 0 for any other cell. None for a column that holds no dates."""
-        seconds = self.file.time_sql(place)
-        return seconds and Formula(f"coalesce({seconds}, 0)")
-
-    def loaded(self, rows: int | None = None) -> Memory:
-        memory = self.file.loaded(rows)
-        if self.kept == "true":
-            return memory
-        kept = self.file.fetch(f"SELECT {self.kept} FROM file LIMIT {memory.size}")[0]
-        return memory.where(kept)
-
-    def head(self, rows: int) -> Self:
-        return type(self)(self.file, self.kept, f" LIMIT {rows}")
+        if self.file.types.get(place) == "time":
+            return Formula(f"coalesce(epoch(c{place}), 0)")
+        formats = time_formats(self.file.sample.written(place))
+        return Formula(seconds_sql(self.file.cell(place), formats)) if formats else None
 
     def matches(self, place: int, pattern: str) -> Column:
-        text = f"coalesce({self.file.text_sql(place)}, '')"
-        return Formula(f"regexp_full_match({text}, {literal(pattern)})")
+        return Formula(f"regexp_full_match({self._text(place)}, {literal(pattern)})")
 
     def position(self) -> Column:
         return Formula(POSITION)
 
     def where(self, condition: Column) -> Self:
-        return type(self)(self.file, f"{self.kept} AND {sql(condition)}")
+        return replace(self, kept=f"{self.kept} AND {sql(condition)}")
+
+    def head(self, rows: int) -> Self:
+        return replace(self, limit=min(rows, self.limit or rows))
+
+    def loaded(self, rows: int | None = None) -> Memory:
+        memory = self.file.loaded(self.head(rows).limit if rows else self.limit)
+        if self.kept == "true":
+            return memory
+        return memory.where(self.file.fetch(f"SELECT {self.kept} FROM file LIMIT {memory.size}")[0])
 
     def select(self, columns: Sequence[Column]) -> list[np.ndarray]:
-        if not columns:
-            return []
         listed = ", ".join(f"{sql(column)} AS s{i}" for i, column in enumerate(columns))
-        return self.file.fetch(f"SELECT {listed} FROM (FROM file WHERE {self.kept}{self.limit})")
+        return self.file.fetch(f"SELECT {listed} FROM {self._rows}") if columns else []
 
     def aggregate(
-        self, keys: dict[str, Column], measures: Iterable[Measure], then: Sequence[Regrouping] = ()
+        self, keys: dict[str, Column], measures: Iterable[Measure], then: Sequence[Regrouping]
     ) -> dict[str, Any]:
-        names, query = _grouped(keys, measures, f"file WHERE {self.kept}")
+        names, query = _grouped(keys, measures, self._rows)
         for regrouping in then:
             groups = {name: Formula(f"g{i}") for i, name in enumerate(names)}
             names, query = _grouped(*regrouping(groups), f"({query})")
         return dict(zip(names, self.file.fetch(query), strict=True))
 
     def first(self, condition: Column, columns: Sequence[Column]) -> tuple[str, list[Any]]:
-        """The first row that meets a condition, as "Row 7 of 'f.csv'", and its values."""
         index, *values = self.file.fetch(
             f"SELECT place, {', '.join(map(sql, columns))} "
-            "FROM (SELECT row_number() OVER () - 1 AS place, * FROM file) "
+            f"FROM (SELECT row_number() OVER () - 1 AS place, * FROM {self._first_rows}) "
             f"WHERE CASE WHEN {self.kept} THEN {sql(condition)} END LIMIT 1"
         )
         return self.file.locate(int(index[0])), values
+
+    @property
+    def _first_rows(self) -> str:
+        return "file" if self.limit is None else f"(FROM file LIMIT {self.limit})"
+
+    @property
+    def _rows(self) -> str:
+        return f"(FROM {self._first_rows} WHERE {self.kept})"
+
+    def _text(self, place: int) -> str:
+        """SQL for what `as_text` makes of a cell."""
+        cell = f"(c{place}::VARCHAR)"
+        if not self.is_text(place):
+            return rf"coalesce(regexp_replace({cell}, '\.0$|^-?nan$', ''), '')"
+        # Trimming is slow, so cells with plain characters at both ends skip it.
+        plain = f"{cell} >= '!' AND {cell} < '~' AND {cell}[-1] BETWEEN '!' AND '~'"
+        return f"CASE WHEN {plain} THEN {cell} ELSE coalesce(trim({cell}, '{PADDING}'), '') END"
 
 
 def _grouped(
@@ -212,4 +239,4 @@ def _grouped(
     }
     read = ", ".join(f"{each} AS {name}" for each, name in reads.items())
     listed = ", ".join(f"{each} AS g{i}" for i, each in enumerate(wanted.values()))
-    return [*wanted], f"SELECT {listed} FROM (SELECT {read} FROM (FROM {rows})) GROUP BY ALL"
+    return [*wanted], f"SELECT {listed} FROM (SELECT {read} FROM {rows}) GROUP BY ALL"

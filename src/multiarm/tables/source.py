@@ -7,18 +7,15 @@ import numpy as np
 
 from multiarm.tables.formula import Column
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS = 5_000  # which tell how a column is written
+MAX_LOADED_CELLS = 20_000_000  # of a file that can only be read into memory
+
 Coded: TypeAlias = tuple[list[Any], np.ndarray]  # cell i is values[codes[i]]
+# What is cheapest to group a column by, and how its values lead back to the cells.
+Key: TypeAlias = tuple[Column, Callable[[np.ndarray], Coded]]
 Measure: TypeAlias = tuple[str, Literal["sum", "min", "max"], Column]  # first comes its name
 # From the keys and measures of groups to those by which the groups are grouped in turn.
 Regrouping: TypeAlias = Callable[[dict[str, Column]], tuple[dict[str, Column], Iterable[Measure]]]
-
-
-class Key(NamedTuple):
-    """What is cheapest to group a column by, and how its values lead back to the cells."""
-
-    column: Column
-    decode: Callable[[np.ndarray], Coded]
 
 
 class Options(NamedTuple):
@@ -29,7 +26,7 @@ class Options(NamedTuple):
     sheet: str | int | None
     header: bool | int | None
     delimiter: str | None
-    expected: Iterable[str]
+    expected: set[str]  # each as its `key`
     part: str | None
 
 

@@ -1,12 +1,17 @@
 """How people spell numbers. The rules are SQL, so that files of any size share them."""
 
 import math
+import numbers
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import islice
+from typing import Any
+
+import numpy as np
 
 from multiarm.checks import MAX_REWARD, limits_text
+from multiarm.tables import database
 from multiarm.tables.cells import PADDING, literal
 
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0, "wahr": 1, "falsch": 0}
@@ -28,9 +33,8 @@ def _bare(text: str) -> str:
     return text.lstrip(PADDING + CURRENCIES + "+-−").rstrip(PADDING + CURRENCIES + "%")
 
 
+_NUMERAL = re.compile(r"\W*\d")
 _NUMBERS = {mark: re.compile(_pattern(mark), re.ASCII) for mark in _OTHER}
-
-_PLAIN = {".": r"-?[0-9]+(\.[0-9]+)?(e-?[0-9]+)?", ",": r"-?[0-9]+(,[0-9]+)?", None: r"-?[0-9]+"}
 
 
 def marks(text: str) -> set[str]:
@@ -43,17 +47,6 @@ def is_value(text: str) -> bool:
     return bool(marks(text)) or text.lower() in TRUTHS
 
 
-def may_be_value(text: str) -> bool:
-    """A quick test that spares most words the thorough reading."""
-    return not text[:1].isalpha() or text.lower().rstrip(PADDING) in (*TRUTHS, "inf", "infinity")
-
-
-def first_reading(readings: list[str]) -> str:
-    """SQL for the first that is not NULL. With `coalesce`, DuckDB would compute parts of all."""
-    tries = "".join(f"WHEN {each} IS NOT NULL THEN {each} " for each in readings[:-1])
-    return f"(CASE {tries}ELSE {readings[-1]} END)" if tries else readings[0]
-
-
 @dataclass(frozen=True)
 class Style:
     """How a column spells its numbers."""
@@ -64,9 +57,8 @@ class Style:
     truths: tuple[str, ...]  # how it spells 0 and 1, if it seems to hold nothing else
 
     @classmethod
-    def of(cls, sample: Iterable[str], decimal: str | None, usual: str | None) -> "Style":
-        """The style that was asked for, or that the cells prove, or else the usual one."""
-        texts = [text for text in dict.fromkeys(sample) if text]
+    def of(cls, texts: list[str], decimal: str | None, usual: str | None) -> "Style":
+        """The style that was asked for, or that these distinct texts prove, or the usual one."""
         binary = len(texts) <= 2 and all(text.lower() in _BINARY for text in texts)
         truths = tuple(texts) if binary else ()
         signs = "".join(texts)
@@ -74,9 +66,10 @@ class Style:
         if decimal:
             return cls(decimal, True, currency, truths)
         proofs: dict[str, list[str]] = {".": [], ",": []}
-        for text in islice((text for text in texts if "." in text or "," in text), 2000):
-            if len(possible := marks(text)) == 1:
-                proofs[possible.pop()].append(text)
+        for sign in proofs:
+            decided = (text for text in texts if sign in text and len(marks(text)) == 1)
+            for text in islice(decided, 100):
+                proofs[marks(text).pop()].append(text)
         mark = max(proofs, key=lambda mark: len(proofs[mark]))
         if not proofs[mark]:
             # Prices seldom have three decimals, and 1.200 beside 900, or 2.000, may be thousands.
@@ -86,11 +79,25 @@ class Style:
             return cls(None if thousands else usual, False, currency, truths)
         return cls(mark, any(_OTHER[mark] in text for text in proofs[mark]), currency, truths)
 
-    def plain(self, text: str) -> float:
-        """What the cheap `readings` make of a cell, or NaN. A few cells need no database."""
-        if re.fullmatch(_PLAIN[self.mark], text):
-            return float(text.replace(",", "."))
-        return TRUTHS.get(text.lower(), math.nan)
+    def read(self, cells: list[Any], thorough: bool = True) -> np.ndarray:
+        """Cells in memory as numbers, or NaN. Plain ones and words need no database."""
+        found = np.array([*map(self._plain, cells)], float)
+        unread = np.flatnonzero(np.isnan(found)).tolist() if thorough else []
+        if rest := [i for i in unread if isinstance(cells[i], str) and _NUMERAL.match(cells[i])]:
+            texts = {"cell": np.array([str(cells[i]) for i in rest], object)}
+            (read,) = database.fetch(f"SELECT {self._thorough('cell')} FROM cells", cells=texts)
+            found[rest] = np.ma.filled(read, np.nan)
+        return found
+
+    def _plain(self, cell: Any) -> float:
+        try:
+            if isinstance(cell, str) and (self.mark == "." or "." not in cell):
+                return float(cell.replace(",", ".") if self.mark == "," else cell)
+            return float(cell) if isinstance(cell, numbers.Real | Decimal | np.bool_) else math.nan
+        except ValueError:
+            return TRUTHS.get(str(cell).lower().strip(PADDING), math.nan)
+        except OverflowError:
+            return math.inf
 
     def readings(self, cell: str) -> list[str]:
         """Ways to read a text cell as a DOUBLE, the cheapest first; each is NULL where it fails."""
@@ -103,15 +110,12 @@ class Style:
         return [*lookup, quick, self._thorough(cell)]
 
     def _thorough(self, cell: str) -> str:
-        bare = f"replace(lower({cell}), '−', '-')"
+        bare = f"translate(lower({cell}), '−－０１２３４５６７８９．，％', '--0123456789.,%')"
         if self.currency:
             bare = f"regexp_replace({bare}, '[{self.currency}][{PADDING}]*', '')"
         bare = f"regexp_replace(trim({bare}, '{PADDING}'), '[{PADDING}]*%$', 'e-2')"
         # An exponent, not a division, makes 7.3% the very same double as 0.073.
-        cases = []
-        for truth in (0, 1):
-            words = tuple(word for word in TRUTHS if TRUTHS[word] == truth)
-            cases.append(f"WHEN bare IN {words} THEN {truth}")
+        cases = [f"WHEN bare = '{word}' THEN {truth}" for word, truth in TRUTHS.items()]
         if not self.grouped:
             doubtful = _AMBIGUOUS.replace(".,", _OTHER[self.mark]) if self.mark else _AMBIGUOUS
             cases.append(f"WHEN regexp_full_match(bare, '{doubtful}(e-2)?') THEN NULL")
@@ -124,9 +128,9 @@ class Style:
         return f"list_transform([{bare}], lambda bare: CASE {' '.join(cases)} END)[1]"
 
 
-def number_fault(text: str | None, value: float, low: float, high: float) -> str:
+def number_fault(text: str, value: float, low: float, high: float) -> str:
     """Why a cell was refused as a number, and what to do: the end of a sentence."""
-    if text is None:
+    if not text:
         return "but it must be a number. Fill it in, or delete a row of notes."
     if not math.isnan(value):
         if not abs(value) <= MAX_REWARD:

@@ -1,20 +1,19 @@
 """Named columns of checked cells, whatever they were read from."""
 
-import copy
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 import numpy as np
 
 from multiarm.checks import MAX_REWARD, InputError, show, unknown, whole
-from multiarm.tables.cells import as_text, as_texts
+from multiarm.tables.cells import as_texts
 from multiarm.tables.formula import Column
-from multiarm.tables.names import ERRORS, MARKERS, TOTALS, TOTALS_REMEDY, first_fault, key
-from multiarm.tables.opening import is_path, opened
+from multiarm.tables.names import ERRORS, MARKERS, TOTALS, key, totals_remedy
+from multiarm.tables.opening import are_files, opened
 from multiarm.tables.rows import Labels, Names, Rows
 from multiarm.tables.source import Coded, Options
 from multiarm.tables.spelling import marks
@@ -80,9 +79,11 @@ class Table(Rows):
                 raise unknown(name, value, allowed)
         if not isinstance(header, bool | None):
             header = whole("header", header, 1, 100)
-        options = Options(encoding, decimal, sheet, header, delimiter, expected, part)
-        is_file = is_path(source) or isinstance(source, list | tuple)
-        super().__init__(opened(source, options), case, totals, is_file)
+        wanted = {key(str(name)) for name in expected}
+        options = Options(encoding, decimal, sheet, header, delimiter, wanted, part)
+        super().__init__(opened(source, options), case, totals, are_files(source))
+        if totals == "skip":
+            self._source = self._source.where(~self._is_total())
 
     def __repr__(self) -> str:
         return f"<Table: {self._source.label}, with columns {show(self.columns)}>"
@@ -97,8 +98,9 @@ class Table(Rows):
 
     def given_as_text(self, column: str) -> bool:
         """Whether Python gave strings. Few files can tell 1 from "1"."""
-        first = [] if self._is_file else self.loaded(1)._coded(self._place(column))[0]
-        return any(isinstance(cell, str) for cell in first)
+        return not self._is_file and any(
+            isinstance(cell, str) for cell in self.loaded(1)._coded(column)[0]
+        )
 
     def having(self, column: str, text: str) -> Self:
         """The rows with this text in a column, in any case."""
@@ -117,7 +119,7 @@ class Table(Rows):
 
     def texts(self, column: str) -> list[str]:
         """A `column` as trimmed text, where an empty cell is ""."""
-        values, codes = self._coded(self._place(column))
+        values, codes = self._coded(column)
         return np.array(as_texts(values), object)[codes].tolist()
 
     def labels(self, column: str) -> Labels:
@@ -151,33 +153,34 @@ class Table(Rows):
             rows = whole.where(whole.position() <= filled.max(initial=0))
             where = lambda index, name=name: f"{whole.locate(index)}, for {show(name)}"  # noqa: E731
             stack[name] = replace(rows, names=shared | own, locate=where)
-        table = copy.copy(self)
-        Rows.__init__(table, stacked(stack, str(naming)), self.case, None, self._is_file)  # type: ignore[arg-type]
-        table.totals = self.totals
+        table = self._with()
+        Rows.__init__(
+            table, stacked(stack, str(naming)).loaded(), self.case, self.totals, self._is_file
+        )
         return table
 
     def check_totals(self, column: str) -> None:
         """Refuse a row that says Total to the left of this column, as a pivot table's rows do."""
         left = [place for place in list(self._names)[:5] if place < self._place(column)]
-        for place in left if self.totals != "keep" else []:
+        for place in filter(self._source.is_text, left if self.totals != "keep" else []):
             try:
-                values = self._coded(place)[0]
+                is_total = self._source.matches(place, TOTALS.pattern)
             except InputError:  # it holds lists or the like
                 continue
-            texts = [as_text(value) or "" for value in values if isinstance(value, str)]
-            totals = list(filter(TOTALS.fullmatch, texts))
-            if len(totals) < len(values) and (found := first_fault(totals, None, self.totals)):
-                self._refuse_text(self._names[place], *found)
+            if len(self.aggregate({"total": is_total}, []).columns["total"]) > 1:
+                fault = f"which looks like a totals row. {totals_remedy(self.totals)}"
+                self.refuse(self._names[place], is_total, fault)
 
     def matrix(self) -> tuple[list[str], np.ndarray]:
         """The names and the numbers [row, column] of all columns."""
         names = self.columns
-        found = self._clean(names)
-        rest = [name for name in names if name not in found]
-        found.update(zip(rest, self.arrays([self.number(name) for name in rest]), strict=True))
-        if not names or not len(found[names[0]]):
+        found = [
+            self.numbers(name) if cells and not _are_usable(values) else values
+            for name, values, cells in self._read_many(names)
+        ]
+        if not names or not len(found[0]):
             raise InputError(f"There are no rows in {self._source.label}. Add at least one.")
-        values = np.column_stack([found[name] for name in names])
+        values = np.column_stack(found)
         above, last = values[:-1], values[-1]
         summed = len(above) > 2 and np.allclose(above.sum(axis=0), last, atol=0)
         if summed and self.totals != "keep" and (last > above.max(axis=0)).any():
@@ -185,41 +188,53 @@ class Table(Rows):
                 return names, above
             raise InputError(
                 f"The last row of {self._source.label}, {show(last.tolist())}, is the sum of the "
-                f"others, so it looks like a totals row. {TOTALS_REMEDY}"
+                f"others, so it looks like a totals row. {totals_remedy(None)}"
             )
         return names, values
 
     def features(self, columns: Sequence[str]) -> dict[str, np.ndarray]:
         """Each column as float64 with NaN for empty cells, or else as objects: str or None."""
-        found = self._clean(columns)
-        rest = [column for column in columns if column not in found]
-        keys = [self._source.key(self._place(each)) for each in rest]
-        numbers = [self._source.reading(self._place(each)) for each in rest]
-        read = self.arrays([*numbers, *(cell for cell, _ in keys)])
-        for i, column in enumerate(rest):
-            values, cells, decode = read[i], read[len(rest) + i], keys[i].decode
-            written, codes = decode(cells)
-            texts = [*map(as_text, written)]
-            unread = np.bincount(codes[np.isnan(values)], minlength=len(texts))
-            odd = {
-                text: rows
-                for text, rows in zip(texts, unread.tolist(), strict=True)
-                if rows and text and text.lower() not in _NO_NUMBER
-            }
-            if odd and _are_strays(odd, len(texts), int((~np.isnan(values)).sum())):
-                self._refuse_text(column, next(iter(odd)), (-MAX_REWARD, MAX_REWARD))
-            found[column] = np.array(texts, object)[codes] if odd else values
-        return {self.find(column): found[column] for column in columns}
+        found = {}
+        for column, values, cells in self._read_many(columns):
+            found[self.find(column)] = self._feature(column, values, *cells) if cells else values
+        return found
 
-    def _clean(self, columns: Sequence[str]) -> dict[str, np.ndarray]:
-        """Those columns that are plain numbers throughout. The full rules are slow to plan."""
-        plain = [self._source.reading(self._place(column), thorough=False) for column in columns]
-        pairs = zip(columns, self.arrays(plain), strict=True)
-        return {column: values for column, values in pairs if (abs(values) <= MAX_REWARD).all()}
+    def _feature(
+        self, column: str, values: np.ndarray, written: list[Any], codes: np.ndarray
+    ) -> np.ndarray:
+        texts = as_texts(written)
+        unread = np.bincount(codes[np.isnan(values)], minlength=len(texts)).tolist()
+        odd = {
+            t: rows
+            for t, rows in zip(texts, unread, strict=True)
+            if rows and t.lower() not in _NO_NUMBER
+        }
+        if odd and _are_strays(odd, len(texts), int((~np.isnan(values)).sum())):
+            self._refuse_text(column, next(iter(odd)), (-MAX_REWARD, MAX_REWARD))
+        return np.array([text or None for text in texts], object)[codes] if odd else values
 
-    def _coded(self, place: int) -> Coded:
-        cell, decode = self._source.key(place)
+    def _read_many(self, columns: Sequence[str]) -> Iterator[tuple[str, np.ndarray, Coded | None]]:
+        """Each column's `readings`, with its cells unless all are plain numbers.
+
+        The full rules for numbers are slow to plan, so they meet only those cells, each once.
+        """
+        source, places = self._source, [*map(self._place, columns)]
+        plain = self.arrays([source.reading(place, thorough=False) for place in places])
+        keys = {i: source.key(place) for i, place in enumerate(places) if not _are_usable(plain[i])}
+        cells = dict(zip(keys, self.arrays([cell for cell, _ in keys.values()]), strict=True))
+        for i, values in enumerate(plain):
+            if coded := keys[i][1](cells.pop(i)) if i in keys else None:
+                spelled = source.style(places[i]).read(coded[0])[coded[1]]
+                values = np.where(np.isnan(values), spelled, values)
+            yield columns[i], values, coded
+
+    def _coded(self, column: str) -> Coded:
+        cell, decode = self._source.key(self._place(column))
         return decode(self.arrays([cell])[0])
+
+
+def _are_usable(numbers: np.ndarray) -> bool:
+    return bool((abs(numbers) <= MAX_REWARD).all())
 
 
 def _are_strays(odd: Mapping[str, int], values: int, numbers: int) -> bool:

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from multiarm.tables.cells import literal
@@ -28,11 +27,9 @@ def seconds(text: str, form: str) -> float:
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
-def time_formats(sample: Iterable[str]) -> list[str]:
-    """Those that fit nearly all of a sample. First is the one by which it spans the least time."""
-    texts = [*dict.fromkeys(filter(None, sample))]
-    texts = texts[:: 1 + len(texts) // 100]
-    spans = {}
+def time_formats(sample: list[str]) -> list[str]:
+    """Those that fit nearly all of these distinct texts, by how short a time they then span."""
+    texts, spans = sample[:: 1 + len(sample) // 100], {}
     for form in _FORMATS if texts and re.search(r"\d[-/., ]", texts[0]) else []:
         if not math.isnan(seconds(texts[0], form)):
             read = [each for text in texts if not math.isnan(each := seconds(text, form))]
@@ -44,6 +41,6 @@ def time_formats(sample: Iterable[str]) -> list[str]:
 
 
 def seconds_sql(cell: str, formats: list[str]) -> str:
-    if formats == [ISO]:
-        return f"epoch(try_cast({cell} AS TIMESTAMP))"
-    return f"epoch(try_strptime({cell}, [{', '.join(map(literal, formats))}]))"
+    """With 0 for a cell that has none of the formats."""
+    other = f"try_strptime({cell}, [{', '.join(map(literal, formats))}])"
+    return f"coalesce(epoch({f'try_cast({cell} AS TIMESTAMP)' if formats == [ISO] else other}), 0)"

@@ -1,3 +1,4 @@
+import gzip
 import signal
 import subprocess
 import sys
@@ -8,24 +9,23 @@ import pandas as pd
 import pytest
 
 from multiarm.tables import Table
-from multiarm.tables.workspace import Workspace
+from multiarm.tables.database import fetch
 
 
 def test_nothing_is_downloaded():
-    (values,) = Workspace().fetch(
-        "SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known%'"
-    )
+    (values,) = fetch("SELECT value FROM duckdb_settings() WHERE name LIKE 'auto%known%'")
     assert values.tolist() == ["false", "false"]
 
 
 def test_a_forked_child_may_drop_a_table_of_its_parent(tmp_path):
-    (tmp_path / "log.csv").write_text("arm,reward\n" + "a,1\nb,0\n" * 50)
+    (tmp_path / "log.csv").write_bytes(gzip.compress(b'{"reward": 1}\n' * 50))
     code = """
 import gc, os, sys
 from multiarm.tables import Table
 table = Table("log.csv")
 table.numbers("reward")
 if not os.fork():
+    assert table.numbers("reward").sum() == 50
     del table
     gc.collect()
     sys.exit()
@@ -35,6 +35,7 @@ print(os.wait()[1], table.numbers("reward").sum())
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, timeout=60
     )
     assert ran.stdout.split() == [b"0", b"50.0"]
+    assert not ran.stderr
 
 
 @pytest.mark.parametrize("kind", ["memory", "file", "file with a short row"])
@@ -48,8 +49,7 @@ def test_threads_that_share_a_table_get_their_own_answers(save, kind):
 
 
 def test_an_interrupted_query_is_an_ordinary_interrupt():
-    workspace = Workspace()
-    workspace.fetch("SELECT 1")
+    fetch("SELECT 1")
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        workspace.fetch("SELECT sum(hash(range)) FROM range(1000000000)")
+        fetch("SELECT sum(hash(range)) FROM range(1000000000)")

@@ -1,0 +1,59 @@
+"""A private DuckDB that keeps within its memory and never reaches the network."""
+
+import ctypes
+import functools
+import os
+import shutil
+import tempfile
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+# Each thread holds buffers of its own, which must fit in the limit of memory.
+THREADS = min(
+    8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+)
+
+
+def temporary(owner: object) -> Path:
+    """A new private path, which lasts as long as its owner. A forked child leaves it alone."""
+    folder, process = tempfile.mkdtemp(prefix="multiarm-"), os.getpid()
+    weakref.finalize(owner, lambda: shutil.rmtree(folder, True) if os.getpid() == process else 0)
+    return Path(folder, "data")
+
+
+def fetch(query: str, **tables: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """The columns of a query's result. One with NULLs is a masked array."""
+    # A connection keeps one result for all threads, so each query gets a cursor.
+    with _connection(os.getpid()).cursor() as cursor:
+        for name, columns in tables.items():
+            cursor.register(name, columns)
+        try:
+            result = cursor.execute(f"SET enable_progress_bar = false; {query}")
+            return list(result.fetchnumpy().values())
+        except RuntimeError as error:  # which is how DuckDB passes on Ctrl-C
+            cursor.interrupt()
+            raise KeyboardInterrupt if "interrupted" in str(error) else error from None
+
+
+@functools.cache
+def _connection(process: int) -> Any:
+    """One for each process, since starting it takes longer than reading a small file."""
+    import duckdb
+
+    connection = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "enable_external_file_cache": False,
+            "memory_limit": "640MB",
+            "temp_directory": str(temporary(_connection)),
+        }
+    )
+    connection.execute(f"SET threads = least(current_setting('threads'), {THREADS})").fetchall()
+    # It is never closed: a forked child lacks its threads, and would crash on doing so.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
+    return connection
