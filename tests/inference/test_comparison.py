@@ -14,7 +14,7 @@ def looks(seed, runs, users, rates, count=100):
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.5, 0.97])
 def test_an_arms_interval_holds_at_every_look(rate):
-    means = Comparison(looks(0, 400, 50, [rate], 40)).means()
+    means = Comparison(looks(0, 400, 50, [rate], 40)).means
     assert ((means.low > rate) | (means.high < rate)).any(1).mean() <= 0.05
 
 
@@ -22,7 +22,7 @@ def test_an_arms_interval_holds_at_every_look(rate):
 def test_equal_arms_survive_100_looks(rate, arms):
     found = Comparison(looks(1, 300, 100, [rate] * arms))
     assert found.decided.any(1).mean() <= 0.05
-    assert found.beaten().any((1, 2)).mean() <= 0.05
+    assert found.beaten.any((1, 2)).mean() <= 0.05
 
 
 def test_a_relative_lift_holds_at_every_look():
@@ -33,8 +33,8 @@ def test_a_relative_lift_holds_at_every_look():
 
 def test_good_enough_is_seldom_said_of_an_arm_beyond_the_margin():
     found = Comparison(looks(3, 400, 200, [0.1, 0.1101], 50), Question(margin=0.01))
-    assert (found.good_enough() & (found.leader == 0)).any(1).mean() <= 0.05
-    assert found.good_enough().any(1).mean() > 0.8
+    assert (found.good_enough & (found.leader == 0)).any(1).mean() <= 0.05
+    assert found.good_enough.any(1).mean() > 0.8
 
 
 def test_ten_against_twelve_percent_takes_under_7800_rows():
@@ -63,7 +63,7 @@ def test_a_change_of_units_changes_nothing():
     plain = Comparison(Statistics.from_rows(x, p, cell, 3, 2), Question(bounds=(0, 1)))
     moved = Statistics.from_rows(200 * x - 30, p, cell, 3, 2)
     moved = Comparison(moved, Question(bounds=(-30, 170)))
-    assert moved.means().low == pytest.approx(200 * plain.means().low - 30)
+    assert moved.means.low == pytest.approx(200 * plain.means.low - 30)
     assert moved.threat == pytest.approx(200 * plain.threat)
 
 
@@ -92,6 +92,6 @@ def test_arms_that_never_met_are_not_compared():
 
 def test_the_forecast_of_more_data_is_just_enough():
     hits, trials = np.array([[200, 345]]), np.array([[2000, 3000]])
-    growth = Comparison(binary(hits, trials)).growth()
+    growth = Comparison(binary(hits, trials)).growth
     assert Comparison(binary(hits * growth * 1.05, trials * growth * 1.05)).decided
     assert not Comparison(binary(hits * growth * 0.9, trials * growth * 0.9)).decided

@@ -6,13 +6,13 @@ on all of its showings.
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from multiarm.inference.catalogue_sums import COLUMNS, EARNED, MISSED, TOTAL, Sparse
-from multiarm.inference.estimates import as_shares, cells_of, effective_rows, shortfall
+from multiarm.inference.estimates import effective_rows, shortfall
 from multiarm.inference.evidence import Question
+from multiarm.inference.gain import over
 from multiarm.inference.ranges import Range, reward_range
 from multiarm.inference.sequences import Average, Difference, boundary
 from multiarm.inference.statistics import Floats, Statistics, ratio
@@ -53,23 +53,18 @@ class Rankings:
         scale = ratio(effective_rows(even, unseen), even.weight + unseen)
         scale[1::2] *= not controlled
         weight = np.bincount(stratum[part] + 1, rows.weight, strata + 1)[1:]
-        self._at_random = _scaled(
-            rows, np.append(ratio(slots * scale * even.weight, weight), 0)[stratum[part]]
+        self._at_random = rows.reweighted(
+            np.append(ratio(slots * scale * even.weight, weight), 0)[stratum[part]]
         )
-        self._whole_at_random = _scaled(self.totals[:, EARNED + 1], scale).sum(0)
+        self._whole_at_random = self.totals[:, EARNED + 1].reweighted(scale).sum(0)
 
     def gap(self, column: int, limits: Range, alpha: float) -> Floats:
         """For one slot, the policy less its baseline: the value and its ends."""
         policy = self.totals[::2, [column]]
         other = self.totals[1::2, [column]] if self.held_out else self.totals[::2, [column + 1]]
-        if not (shares := as_shares(policy.count * (other.count > 0))).any():
-            return np.full(3, math.nan)
-        gap = Difference(
-            cells_of(policy, policy.sum(0), limits, 0 * shares).blend(shares),
-            cells_of(other, other.sum(0), limits, shortfall(other.count, other)).blend(shares),
-        )
-        ends = gap.sides * np.inf if limits.thinness > 1 else gap.ends(alpha / 2)
-        return np.append(gap.mean, ends)
+        found = np.ravel(over(policy, other, limits, alpha / 2, not self.held_out, paired=False))
+        # Too few rewards may have come to show how large they get.
+        return found + (np.array([0, -np.inf, np.inf]) if limits.thinness > 1 else 0)
 
     def items(self) -> Floats:
         """By [estimate or low or high, item]: its reward where it was shown, for a usual position.
@@ -121,24 +116,15 @@ class Rankings:
 
     def _means(self, sums: Statistics, together: Floats | float = 1.0) -> tuple[Floats, Floats]:
         """Each one's mean and its ends, and the z of those. Light rows never add up to more."""
-        centre, weight = ratio(sums.weight_total, sums.weight), sums.weight + 1e-9
-        plain = sums.weight_squares - centre * sums.weight_total
-        heavy = sums.weight2_squares - centre * (2 * sums.weight2_total - centre * sums.weight2)
+        weight = sums.weight + 1e-9
         size = together * np.maximum(weight, sums.weight2) / weight**2
-        variance = together * np.maximum(plain, heavy).clip(0) / weight**2
+        scatter = np.maximum(sums.variance(1) * sums.weight, sums.variance(2) * sums.weight2)
         step = np.maximum(size, together * ratio(sums.weight3, sums.weight2 * weight))
-        mean = sums.origin + centre
+        mean = sums.origin + ratio(sums.weight_total, sums.weight)
         below, above = (mean - self.limits.least).clip(0), (self.limits.most - mean).clip(0)
-        own = Average(mean, variance, size, step, below, above)
+        own = Average(mean, together * scatter / weight**2, size, step, below, above)
         gap = Difference(own, Average(*np.zeros((6, *sums.shape))))
         z = boundary(LARGER_GAPS * gap.precision, self.alpha / 2)
         low, high = mean + gap.sides * gap.moves(z, gap.sides).sum(0)
         # Too few rewards may have come to show how large they get.
         return np.array([mean, low, np.where(self.limits.thinness > 1, np.inf, high)]), z
-
-
-def _scaled(sums: Statistics, factor: Floats) -> Statistics:
-    """With each weight multiplied."""
-    powers = {"weight": 1, "weight2": 2, "weight3": 3}
-    named = {name: powers.get(name.partition("_")[0]) for name in vars(sums)}
-    return replace(sums, **{it: getattr(sums, it) * factor**n for it, n in named.items() if n})

@@ -15,7 +15,7 @@ from multiarm.inference.catalogue_sums import EARNED, MISSED, TOTAL, Sparse
 from multiarm.inference.checks import FALSE_ALARMS
 from multiarm.inference.evidence import Evidence, Losses, Problem, Question
 from multiarm.inference.gain import Gain
-from multiarm.inference.report import Analysis, ArmResult, ByName, LevelResult
+from multiarm.inference.report import Analysis, LevelResult
 from multiarm.inference.statistics import Floats, ratio
 
 MAX_COMPARED = 1_000  # arms among which a winner is sought
@@ -53,25 +53,16 @@ def report(
             said = [*notes.on_gain(main.gain, evidence), *(n for n in done.notes if n not in stale)]
             done = replace(done, gain=main.gain, notes=said)
     else:
-        results = {}
+        done = main.analysis(losses, left_out, about["notes"])
         for name, goal in question.metrics.items():
             own = Question(question.confidence, goal, among=question.among)
-            lost = Losses(**(losses.metrics or {}).get(name, {}))
-            results[name] = _Draft(by_metric[name], about, own).analysis(lost, {}, [])
-        done = replace(main.analysis(losses, left_out, about["notes"]), metrics=results)
-        done = _guarded(done)
+            metric = _Draft(by_metric[name], about, own).analysis(losses.of_metric(name), {}, [])
+            done.metrics[name], gain = metric, metric.gain
+            if gain.high < 0 if goal == "max" else gain.low > 0:  # no gain is told without its harm
+                harm = f"On {name!r} it does worse ({wording.between(gain.low, gain.high)})."
+                done = replace(done, verdict=f"{done.verdict} {harm}")
     found = main.features(features)
     return replace(done, features=found, notes=done.notes + [OF_LEVELS] * bool(found))
-
-
-def _guarded(done: Analysis) -> Analysis:
-    """A gain is never announced without the harm that comes with it."""
-    harms = [
-        f"On {name!r} it does worse ({wording.between(it.gain.low, it.gain.high)})."
-        for name, it in done.metrics.items()
-        if (it.gain.high < 0 if it.goal == "max" else it.gain.low > 0)
-    ]
-    return replace(done, verdict=" ".join([done.verdict, *harms]))
 
 
 class _Draft:
@@ -89,16 +80,12 @@ class _Draft:
 
     def analysis(self, losses: Losses, left_out: Mapping[str, int], said: list[str]) -> Analysis:
         arms, question, shown = self.arms, self.question, self.found.shown
-        estimate, low, high = self.found.items()
-        lost = [losses.of(name, len(arms)) for name in ("late", "missing", "duplicates")]
-        count, *counts = np.rint([shown.count, *lost]).astype(int).tolist()
-        means, blank = np.array([shown.mean, estimate, low, high]).tolist(), [math.nan] * len(arms)
-        columns = count, *means, blank, [None] * len(arms), *[blank] * 6, count, *counts
-        among = {*map(str, arms if question.among is None else question.among)}
-        able = (shown.count > 0) & np.array([str(arm) in among for arm in arms])
+        _, low, high = means = self.found.items()
+        uncompared = [[each] * len(arms) for each in (math.nan, None, *[math.nan] * 6)]
+        able = (shown.count > 0) & question.entered(arms)
         surely = np.nan_to_num(low if question.sign > 0 else -high, nan=-1e300, neginf=-1e300)
         problems = [*self._dropped(losses), *self._missing()]
-        delays = {float(share): seconds for share, seconds in (losses.delays or {}).items()}
+        delays = losses.delay_by_share()
         unused = wording.left_out_notes(left_out)
         if self.slots > 1:  # which are counted by item
             unused = [re.sub(r"decision(?=s? with no)", "showing", note) for note in unused]
@@ -111,7 +98,7 @@ class _Draft:
             beaten=[],
             beat_control=[],
             more_rows=None,
-            arms=ByName(zip(arms, map(ArmResult, *columns), strict=True)),
+            arms=verdict.arm_results(arms, shown, means, uncompared, losses),
             gain=self.gain,
             gain_over_best=None,
             metrics={},

@@ -1,14 +1,14 @@
 """Checks on the data. Each may be run at every look, and seldom ever fails on sound data."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import numpy as np
 
 from multiarm.checks import show
 from multiarm.inference import wording
+from multiarm.inference.comparison import Findings
 from multiarm.inference.estimates import Cells, as_shares
-from multiarm.inference.evidence import Evidence, Losses, Problem, Question
+from multiarm.inference.evidence import Evidence, Problem, Question
 from multiarm.inference.ranges import Mask
 from multiarm.inference.sequences import boundary
 from multiarm.inference.statistics import Floats, Statistics, ratio
@@ -100,14 +100,13 @@ def _lost(found: str, logged: bool) -> Problem:
     )
 
 
-class Change(NamedTuple):
-    epoch: int  # the first since the change
-    before: int  # the arm that was the better until then
-    after: int
+def change(
+    cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign: int
+) -> tuple[int, int, int] | None:
+    """A time at which the leader's gap to a rival reversed, by more than luck.
 
-
-def change(cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign: int) -> Change | None:
-    """A time at which the leader's gap to a rival reversed, by more than luck."""
+    Returns the first epoch since then, the arm that was the better before, and the one after.
+    """
     if len({*epochs.tolist()} - {-1}) < 2 or not rivals.any():
         return None
     times, place = np.unique(epochs, return_inverse=True)
@@ -131,7 +130,7 @@ def change(cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign: in
     if jump[time, rival] <= boundary(20, FALSE_ALARMS / tests):
         return None
     before, after = (rival, leader) if z[1, time, rival] > 0 else (leader, rival)
-    return Change(int(times[time + 1]), before, after)
+    return int(times[time + 1]), before, after
 
 
 def unopposed(cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign: int) -> int | None:
@@ -149,15 +148,23 @@ def unopposed(cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign:
 
 def dropped(evidence: Evidence) -> dict[str, Floats]:
     """What the late and the duplicate rewards would have added to each arm's mean."""
-    lost, count = evidence.losses or Losses(), evidence.statistics.count.sum(0)
+    lost, count = evidence.losses, evidence.statistics.count.sum(0)
     names = {"late": "late_total", "duplicates": "duplicate_total"}
     return {kind: ratio(lost.of(name, len(count)), count) for kind, name in names.items()}
 
 
-def overturning(evidence: Evidence, slack: Floats, leader: int, sign: int) -> list[Problem]:
-    """`slack` is how much each arm could gain on the leader before a claim about it falls."""
+def _slack(found: Findings, question: Question) -> Floats:
+    """How much each arm could gain on the leader before what is claimed of it falls."""
+    allowed = np.where(found.beaten, 0, question.margin or 0)
+    claimed = found.others & (found.beaten | found.good_enough) & (found.threat < allowed)
+    return np.where(claimed, allowed - found.threat, np.inf)
+
+
+def overturning(evidence: Evidence, question: Question, found: Findings) -> list[Problem]:
+    """Would the late and the duplicate rewards undo a claim?"""
+    leader, sign = found.leader, question.sign
     gains = {kind: sign * (added - added[leader]) for kind, added in dropped(evidence).items()}
-    if not (evidence.losses and (overturned := sum(gains.values()) > slack).any()):
+    if not (overturned := sum(gains.values()) > _slack(found, question)).any():
         return []
     rival, arms, window = int(overturned.argmax()), evidence.arms, evidence.losses.window
     kind = max(gains, key=lambda kind: gains[kind][rival])
@@ -167,13 +174,10 @@ def overturning(evidence: Evidence, slack: Floats, leader: int, sign: int) -> li
     return [Problem(kind, f"{said} ({told}), and they could overturn the result. {remedy}")]
 
 
-def missing(
-    evidence: Evidence, slack: Floats, leader: int, able: Mask, span: float
-) -> list[Problem]:
+def missing(evidence: Evidence, question: Question, found: Findings, able: Mask) -> list[Problem]:
     """Are rewards missing more often in one arm, by enough to matter?"""
-    arms = evidence.arms
-    lost = (evidence.losses or Losses()).of("missing", len(arms)) * able
-    if not lost.any():
+    arms, leader = evidence.arms, found.leader
+    if not (lost := evidence.losses.of("missing", len(arms)) * able).any():
         return []
     decisions = evidence.statistics.count.sum(0) * able + lost
     rate, rates = lost.sum() / decisions.sum(), ratio(lost, decisions)
@@ -181,6 +185,7 @@ def missing(
     squares = 2 * (_log_ratio(lost, decisions, rate) + _log_ratio(lost.sum() - lost, rest, rate))
     precision = np.sqrt(decisions * rest / decisions.sum() * min(rate, 1 - rate))
     uneven = squares > boundary(precision, FALSE_ALARMS / 2 / able.sum()) ** 2
+    slack, span = _slack(found, question), found.range.most[0] - found.range.least[0]
     harmless = np.isfinite(slack) & (abs(rates - rates[leader]) * span < slack)
     if not uneven.any() or (harmless | ~able | (rates == rates[leader])).all():
         return []

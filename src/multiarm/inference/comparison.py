@@ -4,7 +4,10 @@ A false winner has to beat the truly best arm, or be that arm and beat its equal
 comparison for each arm, so each gets that share of the error.
 """
 
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,7 +28,7 @@ class Interval(NamedTuple):
 
 
 class Comparison:
-    """The verdict, in time linear in the size of the statistics; its methods give the details.
+    """The verdict, in time linear in the size of the statistics. Details come on demand.
 
     `contenders`, by [..., arm], marks the arms that may win and must be beaten. Arrays are by
     [..., arm], or by [...] where they describe the whole, and are in the rewards' own sign.
@@ -67,8 +70,7 @@ class Comparison:
         self.threat = (sign * self.ends).max(0)  # the most by which each arm may beat the leader
         may_be_worse, may_be_better = self.unsure[::sign]
         self.thin = self.contenders & np.where(self.leads, may_be_worse, may_be_better)
-        self.ready = self.others.any(-1)
-        self.decided = self.ready & ((self.threat < 0) | ~self.others).all(-1)
+        self.decided = self.others.any(-1) & ((self.threat < 0) | ~self.others).all(-1)
 
     def _ends(self, gap: Difference, alpha: ArrayLike) -> Floats:
         if self.range.stated.all():
@@ -81,6 +83,7 @@ class Comparison:
         open_ended = self.unsure | at(self.unsure[::-1], other[None]) | (gap.first.size == 0)
         return np.where(open_ended, gap.sides * np.inf, ends)
 
+    @cached_property
     def good_enough(self) -> Mask:
         """Whether no arm can be better than the leader by more than the margin."""
         if self.question.margin is None:
@@ -88,8 +91,9 @@ class Comparison:
         # A handful of rows can show a range that is itself within the margin.
         shown = (self.range.stated | (self.units >= 3 * FEW_ROWS) | ~self.contenders).all(-1)
         close = ((self.threat <= self.question.margin) | ~self.others).all(-1)
-        return self.decided | (self.ready & shown & close)
+        return self.decided | (self.others.any(-1) & shown & close)
 
+    @cached_property
     def beaten(self) -> Mask:
         """Worse than the leader or the best-measured arm. Every ordered pair shares the error."""
         sign, beaten = self.question.sign, self.others & self.decided[..., None]
@@ -101,6 +105,7 @@ class Comparison:
             beaten = beaten | ((sign * ends < 0).all(0) & self.others)
         return beaten
 
+    @cached_property
     def means(self) -> Interval:
         least, most = self.cells.least[..., 0, :], self.cells.most[..., 0, :]
         value = np.clip(self.estimate.mean, least, most)
@@ -109,32 +114,42 @@ class Comparison:
         high = np.where(self.linked & ~self.unsure[1], np.clip(high, value, most), most)
         return Interval(np.where(self.seen, value, np.nan), low, high)
 
-    def lifts(self) -> tuple[Index, Interval]:
-        """Each arm's rival and its lift over it: the leader, or for the leader the runner-up."""
+    @cached_property
+    def runner_up(self) -> Index:
+        return np.where(self.others, np.fmin(self.lead, 1e300), np.inf).argmin(-1)
+
+    @cached_property
+    def lifts(self) -> Interval:
+        """Each arm's lift over the leader, and the leader's over the runner-up."""
         low, high = self.ends
         least, most = self.cells.least[..., 0, :], self.cells.most[..., 0, :]
         low = np.maximum(low, least - at(most, self.leader))
         high = np.minimum(high, most - at(least, self.leader))
         value, low, high = np.where(self.met, [self.gap.mean, low, high], np.nan)
-        second = np.where(self.others, np.fmin(self.lead, 1e300), np.inf).argmin(-1)
-        mirrored = [-at(each, second) for each in (value, high, low)]
-        found = np.where(self.leads, mirrored, [value, low, high]) + 0.0  # no negative zero
-        return np.where(self.leads, second[..., None], self.leader[..., None]), Interval(*found)
+        mirrored = [-at(each, self.runner_up) for each in (value, high, low)]
+        return Interval(*np.where(self.leads, mirrored, [value, low, high]) + 0.0)  # no -0
 
     def over(self, control: Index) -> tuple[Interval, Interval]:
-        """Each arm's lift over the control, and the same as a share of the control's mean."""
+        """Each arm's lift over the control, and the same as a share of the control's mean.
+
+        Where the control is -1 there is none, and they are NaN.
+        """
+        if (control < 0).all():
+            return (Interval(*np.full((3, *self.seen.shape), np.nan)),) * 2
         gap = self.cells.less(self.cells.of(control))
         alpha = self.question.alpha / 2 / max(self.seen.shape[-1] - 1, 1)
         ends = self._opened(self._ends(gap, alpha), gap, control)
         shares = np.where(np.isinf(ends), ends, gap.ratio_ends(alpha) - 1)
         shares[0] = np.where(self.cells.least[..., 0, :] >= 0, np.maximum(shares[0], -1), shares[0])
-        met, itself = gap.first.size > 0, np.arange(self.seen.shape[-1]) == control[..., None]
+        met = (gap.first.size > 0) & (control >= 0)[..., None]
+        itself = np.arange(self.seen.shape[-1]) == control[..., None]
         relative = np.where(itself, 0, [ratio(gap.mean, gap.second.mean), *shares])
         return (
             Interval(*np.where(met, np.where(itself, 0, [gap.mean, *ends]), np.nan)),
             Interval(*np.where(met & (gap.second.mean > 0), relative, np.nan)),
         )
 
+    @cached_property
     def growth(self) -> Floats:
         """How many times the data a verdict needs if the gaps hold; infinite if that is moot."""
         if self.decided.all():
@@ -149,3 +164,42 @@ class Comparison:
         growth = np.where(self.met & clear & enough & (self.gap.precision > 2), growth, np.inf)
         thinnest = np.where(self.thin, self.range.thinness, 0).max(-1)
         return np.maximum(np.where(self.others, growth, 1).max(-1), thinnest)
+
+
+class Contest(NamedTuple):
+    sums: Statistics  # by [stratum, arm]
+    contenders: Mask
+    control: int | None
+
+
+class Findings:
+    """One experiment's part of a `Comparison` of many, under the same names."""
+
+    def __init__(self, batch: Comparison, place: int, over: tuple[Interval, Interval]) -> None:
+        self._batch, self._place = batch, place
+        self.over_control, self.relative = map(self._own, over)
+
+    def __getattr__(self, name: str) -> Any:
+        return vars(self).setdefault(name, self._own(getattr(self._batch, name)))
+
+    def _own(self, figures: Any) -> Any:
+        if isinstance(figures, tuple):
+            return type(figures)(*[each[self._place] for each in figures])
+        return figures[self._place]
+
+    def over_control_by(self, sign: int) -> Floats:
+        """The least by which each arm is above (1) or below (-1) the control."""
+        return self.over_control.low if sign > 0 else -self.over_control.high
+
+
+def compare(contests: Sequence[Contest], question: Question) -> list[Findings]:
+    """Those of one shape are compared together, which is far quicker."""
+    batches, found = defaultdict(list), dict[int, Findings]()
+    for place, contest in enumerate(contests):
+        batches[contest.sums.shape].append(place)
+    for places in batches.values():
+        sums, contenders, controls = zip(*(contests[place] for place in places), strict=True)
+        batch = Comparison(Statistics.stack(sums), question, np.array(contenders))
+        over = batch.over(np.array([-1 if each is None else each for each in controls]))
+        found |= {place: Findings(batch, own, over) for own, place in enumerate(places)}
+    return [found[place] for place in range(len(contests))]

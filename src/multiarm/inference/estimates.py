@@ -60,20 +60,6 @@ def effective_rows(sums: Statistics, unseen: Floats | None = None) -> Floats:
     return ratio((sums.weight + unseen) ** 2, sums.weight2 + unseen**2)
 
 
-def mean_square(weight: Floats, total: Floats, squares: Floats, centre: Floats) -> Floats:
-    """The mean squared distance from a centre."""
-    return ratio(np.maximum(squares - 2 * centre * total + centre**2 * weight, 0), weight)
-
-
-def row_variance(sums: Statistics) -> Floats:
-    return mean_square(sums.count, sums.total, sums.squares, ratio(sums.total, sums.count))
-
-
-def _weighted_variance(sums: Statistics) -> Floats:
-    centre = ratio(sums.weight_total, sums.weight)
-    return mean_square(sums.weight2, sums.weight2_total, sums.weight2_squares, centre)
-
-
 class Cells(NamedTuple):
     """Arrays by [..., stratum, arm]. The last three are alike in all strata."""
 
@@ -134,11 +120,11 @@ def cells_of(
     most = np.maximum(
         limits.most[..., None], np.where(np.isinf(arms.highest), -np.inf, arms.highest)
     )
-    plain, within = row_variance(arms), _weighted_variance(sums)
+    plain, within = arms.variance(), sums.variance(2)
     overall, worth, tail = plain, np.ones(()), np.full(arms.shape, BOUNDLESS)
     if (grouped := arms.units < arms.count).any():
         # A unit is worth from one independent row to all of its own, by how much units differ.
-        units, between = effective_rows(arms, 0 * plain), _weighted_variance(arms)
+        units, between = effective_rows(arms, 0 * plain), arms.variance(2)
         wary = np.maximum(between, ratio(plain * units, arms.count)) * _caution(units)
         overall = np.where(grouped, np.minimum(wary, np.maximum(plain, between)), plain)
         within = np.where(grouped, within + np.maximum(overall - between, 0), within)
@@ -201,8 +187,9 @@ def steadiest(
         plain = cells_of(sums.unweighted(), arms.unweighted(), limits)
         plainer.append(PointEstimate.of(levels(plain, sums.count.sum(-1, keepdims=True), hub)[0]))
     size = ratio(1, arms.count)
-    plainer.append(PointEstimate(np.nan_to_num(arms.mean), row_variance(arms) * size, size))
-    pooled = pooled_variance(arms, ~limits.outlying)
+    plainer.append(PointEstimate(np.nan_to_num(arms.mean), arms.variance() * size, size))
+    usual = arms.count * ~limits.outlying
+    pooled = (arms.variance() * ratio(usual, usual.sum(-1, keepdims=True))).sum(-1, keepdims=True)
     for other in plainer:
         noise = np.maximum(found.variance, pooled * found.size)
         discord = (other.mean - found.mean) ** 2
@@ -215,9 +202,3 @@ def steadiest(
     ceiling = (own + 3 * np.sqrt(level.first.variance)) * (1 + ratio(-shift, beside))
     capped = (limits.least >= 0) & (shift < 0) & (beside > 0) & (ceiling < found.mean)
     return found._replace(mean=np.where(capped, ceiling, found.mean))
-
-
-def pooled_variance(arms: Statistics, usual: Mask) -> Floats:
-    """The variance of a row within its arm, by [..., 1]."""
-    count = arms.count * usual
-    return ratio((row_variance(arms) * count).sum(-1), count.sum(-1))[..., None]

@@ -62,6 +62,13 @@ class Losses:
         given = getattr(self, name)
         return np.zeros(arms) if given is None else np.array(given, float)
 
+    def of_metric(self, name: str) -> "Losses":
+        return Losses(**(self.metrics or {}).get(name, {}))
+
+    def delay_by_share(self) -> dict[float, float]:
+        """JSON has made text of the shares."""
+        return {float(share): seconds for share, seconds in (self.delays or {}).items()}
+
 
 @dataclass(frozen=True)
 class Question:
@@ -114,6 +121,11 @@ class Question:
                 f"The split has no share for {show(lacking[0])}. Give one for every arm."
             )
 
+    def entered(self, arms: Sequence[Arm]) -> np.ndarray:
+        """Which of these arms may win."""
+        among = {*map(str, arms if self.among is None else self.among)}
+        return np.array([str(arm) in among for arm in arms], bool)
+
     @property
     def alpha(self) -> float:
         """The error allowed. All ways of counting the same rewards share it."""
@@ -141,9 +153,11 @@ class Evidence:
     left_out: Mapping[str, int] = field(default_factory=dict)  # decisions, by status
     problems: Sequence[Problem] = ()  # what the reader of the data has found
     notes: Sequence[str] = ()
-    losses: Losses | None = None
+    losses: Losses = field(default_factory=Losses)
     metrics: Mapping[str, Statistics] = field(default_factory=dict)
     contextual: bool = False
+    # The same rows by [stretch of time, arm], where the strata are not in the order of time
+    timeline: Statistics | None = None
 
     @cached_property
     def epochs(self) -> np.ndarray:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from multiarm.checks import Arm
-from multiarm.inference.comparison import Interval
-from multiarm.inference.estimates import as_shares, cells_of, is_weighted, mean_square, shortfall
+from multiarm.inference.comparison import Findings, Interval
+from multiarm.inference.estimates import as_shares, cells_of, is_weighted, shortfall
 from multiarm.inference.evidence import Evidence, Question
-from multiarm.inference.findings import Findings
 from multiarm.inference.ranges import Mask, Range
 from multiarm.inference.sequences import Difference
 from multiarm.inference.statistics import Floats, Statistics, ratio
@@ -53,8 +52,7 @@ def gain(evidence: Evidence, control: int | None, limits: Range, alpha: float) -
         baseline = by_epoch(evidence, True).sum(1, keepdims=True).unweighted()
     else:  # weighted, the rows of all arms together stand for an even split
         baseline = policy.sum(1, keepdims=True) if control is None else policy[:, [control]]
-    found = over(policy, baseline, limits, alpha / 2, within=not held_out)
-    value, low, high = (float(each[0]) for each in found)
+    value, low, high = np.ravel(over(policy, baseline, limits, alpha / 2, not held_out)).tolist()
     return Gain(value, low, high, versus)
 
 
@@ -103,12 +101,12 @@ def _excess_shares(counts: Floats, labels: np.ndarray, control: int | None) -> F
 
 
 def over_best(
-    evidence: Evidence, question: Question, limits: Range, entered: Mask, leader: int
+    evidence: Evidence, question: Question, found: Findings, entered: Mask
 ) -> tuple[Gain, bool]:
     """The policy against the best single arm, and whether the leader could take its place."""
-    policy, sign = by_epoch(evidence, False), question.sign
+    policy, sign, leader = by_epoch(evidence, False), question.sign, found.leader
     entered = entered | (not entered.any())
-    gains = over(policy, policy, limits, question.alpha / (entered.sum() + 1))
+    gains = over(policy, policy, found.range, question.alpha / (entered.sum() + 1))
     # The gain over the best arm is the least of the gains over each.
     value, low, high = (float(sign * (sign * each[entered]).min()) for each in gains)
     best = int(np.where(entered, np.nan_to_num(sign * gains.value, nan=np.inf), np.inf).argmin())
@@ -121,25 +119,29 @@ def over_best(
 
 
 def over(
-    policy: Statistics, baselines: Statistics, limits: Range, alpha: float, within: bool = True
+    policy: Statistics,
+    baselines: Statistics,
+    limits: Range,
+    alpha: float,
+    within: bool = True,
+    paired: bool = True,
 ) -> Interval:
-    """The policy less each baseline, by epoch. `within` says that they are made of its own rows."""
+    """The policy less each baseline, from sums by [epoch, arm].
+
+    `within` says that the baselines are made of the policy's own rows, and `paired` that a row has
+    the same reward in both.
+    """
     earned = policy.sum(1, keepdims=True).unweighted()
     unseen = shortfall(earned.count, baselines) * (baselines.count > 0) * within
     own = cells_of(earned, earned.sum(0), limits)
     other = cells_of(baselines, baselines.sum(0), limits, unseen)
     shares = as_shares(earned.count * (baselines.count > 0))
     first, second = own.blend(shares), other.blend(shares)
-    if within and (policy.units == policy.count).all():
-        both = (shares**2 * ratio(_weighted_spread(baselines), earned.count)).sum(0)
+    if within and paired and (policy.units == policy.count).all():
+        both = (shares**2 * ratio(baselines.variance(1), earned.count)).sum(0)
         # Rows that are in both means move them together.
         kept = np.maximum(1 - 2 * ratio(both, first.variance + second.variance), 0.05)
         first, second = (it._replace(variance=it.variance * kept) for it in (first, second))
     gap = Difference(first, second)
     found = gap.mean + 0.0, *gap.ends(alpha)
     return Interval(*np.where(shares.any(0), found, np.nan))
-
-
-def _weighted_spread(sums: Statistics) -> Floats:
-    mean = ratio(sums.weight_total, sums.weight)
-    return mean_square(sums.weight, sums.weight_total, sums.weight_squares, mean)

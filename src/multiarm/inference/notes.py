@@ -7,13 +7,12 @@ import numpy as np
 
 from multiarm.checks import Arm, show
 from multiarm.display.text import digits
+from multiarm.inference.comparison import Findings
 from multiarm.inference.estimates import is_weighted, unseen_weight
 from multiarm.inference.evidence import Evidence, Question
-from multiarm.inference.findings import Findings
 from multiarm.inference.gain import Gain
-from multiarm.inference.ranges import Mask
 from multiarm.inference.statistics import Statistics
-from multiarm.inference.wording import between, duration, listed, rests_on_range, signed
+from multiarm.inference.wording import between, duration, rests_on_range, signed
 
 
 def on_data(evidence: Evidence, totals: Statistics, found: Findings, lost: bool) -> Iterator[str]:
@@ -71,11 +70,6 @@ def on_delays(delays: Mapping[float, float]) -> Iterator[str]:
         yield f"Of the rewards, {said.replace(' within', ' came within', 1)}."
 
 
-def on_control(beat_control: Sequence[Arm]) -> Iterator[str]:
-    if beat_control:
-        yield listed(beat_control, ("beats", "beat")) + " the control."
-
-
 def on_gain(gain: Gain, evidence: Evidence) -> Iterator[str]:
     if len(evidence.labels) and not math.isnan(gain.value):
         holdout = bool(evidence.holdout.any())
@@ -87,12 +81,3 @@ def on_gain(gain: Gain, evidence: Evidence) -> Iterator[str]:
             f"Against {versus}, the policy has made {signed(gain.value, gain.low, gain.high)} "
             f"for each decision ({between(gain.low, gain.high)}), going by {basis}.{advice}"
         )
-
-
-def disaster(arms: Sequence[Arm], sums: Statistics, struck: Mask, sign: int) -> str:
-    arm = int(struck.argmax())
-    worst = sums.lowest[:, arm].min() if sign > 0 else sums.highest[:, arm].max()
-    return (
-        f"{show(arms[arm])} had a reward of {worst:g}, far from all others. It is beaten even "
-        "without that one, which its estimate and intervals leave out."
-    )

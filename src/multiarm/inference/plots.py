@@ -1,30 +1,22 @@
 """The figure of a report."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from multiarm.checks import Arm
 from multiarm.display.figures import BLUE, GREEN, GREY, Panel, draw_intervals, mark, name_rows
 from multiarm.display.labels import label
 
 MOST_ARMS = 25
 
 
-def analysis_panels(
-    ranked: Sequence[tuple[Arm, Any]],
-    winner: Arm | None,
-    beaten: Sequence[Arm],
-    control: Arm | None,
-    confidence: float,
-    goal: str,
-) -> dict[str, Panel]:
+def analysis_panels(report: Any, compares_arms: bool) -> dict[str, Panel]:
+    ranked, winner, beaten = report.ranked(), report.winner, report.beaten
     names, arms = zip(*ranked[:MOST_ARMS], strict=True)
     colours = [GREEN if name == winner else GREY if name in beaten else BLUE for name in names]
-    level, rows = f"estimate and {100 * confidence:g}% interval", range(len(arms))
+    level, rows = f"estimate and {100 * report.confidence:g}% interval", range(len(arms))
     relative = np.isfinite([arm.relative_lift for arm in arms]).any()
 
     def means(axes: Axes) -> None:
@@ -33,7 +25,7 @@ def analysis_panels(
         raw = np.array([arm.mean for arm in arms])
         if not np.allclose(raw, [arm.estimate for arm in arms], equal_nan=True):
             axes.scatter(raw, rows, marker="x", color="black", zorder=4, label="raw mean")
-        axes.set(title="Mean reward" + " (less is better)" * (goal == "min"), xlabel=level)
+        axes.set(title="Mean reward" + " (less is better)" * (report.goal == "min"), xlabel=level)
 
     def lifts(axes: Axes) -> None:
         if relative:
@@ -43,7 +35,7 @@ def analysis_panels(
             spans = [(arm.lift_low, arm.lift, arm.lift_high) for arm in arms]
         draw_intervals(axes, names, spans, colours)
         mark(axes, 0)
-        over = label(control, 24) if relative else "the best other arm"
+        over = label(report.control, 24) if relative else "the best other arm"
         axes.set(title=f"Lift over {over}", xlabel=level)
 
     def chances(axes: Axes) -> None:
@@ -60,7 +52,7 @@ def analysis_panels(
     caption += " Arms that are beaten are grey." * (GREY in colours)
     caption += f" It shows the best {MOST_ARMS} of {len(ranked):,}." * (len(ranked) > MOST_ARMS)
     panels = {"means": Panel(means, caption, len(arms))}
-    if any(arm.versus is not None or arm.probability_best >= 0 for arm in arms):  # not in rankings
+    if compares_arms:
         panels["lifts"] = Panel(
             lifts,
             f"How far each arm is from the {'control' if relative else 'best of the others'}. "

@@ -73,9 +73,9 @@ def beliefs(found: PointEstimate, able: Mask, limits: Range) -> Belief:
     )
 
 
-def probabilities_of_best(belief: Belief, able: Mask, binary: bool, sign: int) -> Floats:
-    """For one experiment's arms."""
-    if binary:
-        good, bad = (belief.hits, belief.misses) if sign > 0 else (belief.misses, belief.hits)
+def probabilities_of_best(belief: Belief, able: Mask, limits: Range, sign: int) -> Floats:
+    """For those of one experiment's arms that are able to win."""
+    if limits.binary[0] and not (limits.outlying & able).any():
+        good, bad = (belief.hits, belief.misses)[::sign]
         return probability_of_best("beta", good[able], bad[able])
     return probability_of_best("normal", sign * belief.mean[able], np.sqrt(belief.variance[able]))

@@ -11,7 +11,7 @@ from multiarm.display.spreadsheets import columns_of
 from multiarm.display.text import TextTable, rounded
 from multiarm.inference.evidence import Problem
 from multiarm.inference.gain import Gain
-from multiarm.inference.wording import between, chance, percent, signed
+from multiarm.inference.wording import between, percent, signed
 
 Value = TypeVar("Value")
 
@@ -201,8 +201,7 @@ class Analysis(Result):
     def _panels(self) -> dict[str, Any]:
         from multiarm.inference.plots import analysis_panels
 
-        found = self.ranked(), self.winner, self.beaten
-        return analysis_panels(*found, self.control, self.confidence, self.goal)
+        return analysis_panels(self, self._compares_arms)
 
     def _tables(self) -> Tables:
         tables = {"arms": lambda: columns_of(self.records())}
@@ -246,7 +245,10 @@ class Analysis(Result):
             if cells != columns.get("mean"):
                 columns[name] = cells
         columns[f"{100 * self.confidence:g}% interval"] = [between(a.low, a.high) for a in arms]
-        columns["chance best"] = [chance(arm.probability_best) for arm in arms]
+        columns["chance best"] = [
+            "-" if math.isnan(arm.probability_best) else f"{arm.probability_best:.1%}"
+            for arm in arms
+        ]
         if any(math.isfinite(arm.relative_lift) for arm in arms):
             columns["over control"] = [_relative(arm, arm.relative_lift) for arm in arms]
             columns["its interval"] = [

@@ -59,10 +59,9 @@ class Statistics:
         count = np.asarray(columns["count"], float)
         made = {"units": count, "origin": 0.0, "lowest": -np.inf, "highest": np.inf, **columns}
         weight = ratio(made["weight"], count) if "weight" in made else _weight(probability)
-        for name, (i, j) in _SUMS.items():
-            if name not in made:
-                plain = made[_POWERS[0][j]]
-                made[name] = plain if weight is None else plain * weight**i
+        for name in _SUMS.keys() - made:
+            i, j = _SUMS[name]
+            made[name] = made[_POWERS[0][j]] if weight is None else made[_POWERS[0][j]] * weight**i
         made["lowest"] = np.where(count > 0, made["lowest"], np.inf)
         made["highest"] = np.where(count > 0, made["highest"], -np.inf)
         arrays = [np.asarray(made[name], float) for name in FIELDS]
@@ -99,6 +98,12 @@ class Statistics:
     def mean(self) -> Floats:
         """The plain mean reward, or NaN in an empty cell."""
         return self.origin + self.total / np.where(self.count > 0, self.count, np.nan)
+
+    def variance(self, power: int = 0) -> Floats:
+        """Of the rewards: plainly, or about their weighted mean with weights to a power."""
+        size, total, squares = (getattr(self, name) for name in _POWERS[power])
+        mean = ratio(self.weight_total, self.weight) if power else ratio(total, size)
+        return ratio(np.maximum(squares - 2 * mean * total + mean**2 * size, 0), size)
 
     def columns(self) -> dict[str, Floats]:
         """The stored form, in the order of FIELDS."""
@@ -159,6 +164,10 @@ class Statistics:
             moved[names[1]] = total + shift * size
             moved[names[2]] = squares + shift * (total + moved[names[1]])
         return replace(self, **moved)
+
+    def reweighted(self, factor: Floats) -> Self:
+        """With each weight multiplied."""
+        return replace(self, **{it: getattr(self, it) * factor**i for it, (i, _) in _SUMS.items()})
 
     def unweighted(self) -> Self:
         """As if there had been no probabilities, and each row were a unit."""

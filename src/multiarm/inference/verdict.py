@@ -3,12 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from multiarm.checks import Arm, show
 from multiarm.inference import checks, gain, notes, wording
+from multiarm.inference.comparison import Contest, Findings, compare
+from multiarm.inference.estimates import cells_of
 from multiarm.inference.evidence import Evidence, Losses, Problem, Question
-from multiarm.inference.findings import Contest, Findings, findings
+from multiarm.inference.prior import probabilities_of_best
 from multiarm.inference.ranges import without_disasters
 from multiarm.inference.report import Analysis, ArmResult, ByName
 from multiarm.inference.statistics import Statistics
@@ -21,7 +25,7 @@ def report(evidence: Evidence, question: Question | None = None) -> Analysis:
 def reports(evidence: Sequence[Evidence], question: Question) -> list[Analysis]:
     question.check_names(arm for each in evidence for arm in each.arms)
     drafts = [_Draft(each, question) for each in evidence]
-    found = findings([draft.contest for draft in drafts], question)
+    found = compare([draft.contest for draft in drafts], question)
     return [draft.finish(each) for draft, each in zip(drafts, found, strict=True)]
 
 
@@ -38,8 +42,7 @@ class _Draft:
         self.asides: list[str] = []  # further sentences of the verdict
         self.caveat = ""  # takes the place of the advice to stop
         names = [*map(str, self.arms)]
-        among = {*map(str, names if question.among is None else question.among)}
-        self.entered = np.array([name in among for name in names], bool)
+        self.entered = question.entered(self.arms)
         named = question.control is not None and str(question.control) in names
         self.control = names.index(str(question.control)) if named else None
         self.metrics: dict[str, Analysis] = {}
@@ -55,19 +58,13 @@ class _Draft:
 
     def _add_metric(self, name: str) -> None:
         evidence, asked = self.evidence, self.question
-        goal = asked.metrics.get(name, "max")
+        goal, lost = asked.metrics.get(name, "max"), evidence.losses.of_metric(name)
         question = Question(
             asked.confidence, goal, control=asked.control, among=asked.among, split=False
         )
-        lost = ((evidence.losses and evidence.losses.metrics) or {}).get(name)
-        own = Evidence(
-            self.arms,
-            evidence.metrics[name],
-            evidence.labels,
-            losses=Losses(**lost) if lost else None,
-        )
+        own = Evidence(self.arms, evidence.metrics[name], evidence.labels, losses=lost)
         draft = _Draft(own, question)
-        found = findings([draft.contest], question)[0]
+        found = compare([draft.contest], question)[0]
         harm = found.over_control_by(-question.sign)
         added = np.sum([*checks.dropped(own).values()], 0)
         feared = harm - question.sign * (added - added[self.control or 0])
@@ -79,7 +76,7 @@ class _Draft:
         self.metrics[name] = replace(done, verdict=said)
 
     def _again(self, sums: Statistics) -> Findings:
-        return findings([self.contest._replace(sums=sums)], self.question)[0]
+        return compare([self.contest._replace(sums=sums)], self.question)[0]
 
     def _past_disasters(self, found: Findings) -> Findings:
         """An arm that loses even without its one ruinous reward need not hold up the rest."""
@@ -91,41 +88,66 @@ class _Draft:
         struck = (spared.count < sums.count).any(0) & found.contenders
         if not struck.any() or not (kinder := self._again(spared)).beaten[struck].all():
             return found
-        self.notes.append(notes.disaster(self.arms, sums, struck, sign))
+        arm = struck.argmax()
+        worst = sums.lowest[:, arm].min() if sign > 0 else sums.highest[:, arm].max()
+        self.notes.append(
+            f"{show(self.arms[arm])} had a reward of {worst:g}, far from all others. It is beaten "
+            "even without that one, which its estimate and intervals leave out."
+        )
         return kinder
 
     def _since_change(self, found: Findings) -> Findings:
-        epochs, sign = self.evidence.epochs, self.question.sign
-        change = checks.change(found.cells, epochs, found.leader, found.others, sign)
-        if change is None:
-            rivals = found.others & found.decided
-            rival = checks.unopposed(found.cells, epochs, found.leader, rivals, sign)
+        """Where another arm was best at first, the findings are for the traffic since."""
+        sums, cells, epochs = self.contest.sums, found.cells, self.evidence.epochs
+        arms, leader, sign = self.arms, found.leader, self.question.sign
+        rival = checks.unopposed(cells, epochs, leader, found.others & found.decided, sign)
+        if (timeline := self.evidence.timeline) is not None:
+            sums, epochs = timeline, np.arange(timeline.shape[0])
+            cells = cells_of(timeline, timeline.sum(0), found.range)
+        if not (change := checks.change(cells, epochs, leader, found.others, sign)):
             if rival is not None:
-                self.caveat = wording.unopposed(self.arms[found.leader], self.arms[rival])
+                self.caveat = (
+                    f"But things changed: {show(arms[leader])} does worse than it did, and "
+                    f"{show(arms[rival])} has hardly run since. Unless all arms fell alike, test "
+                    "again."
+                )
             return found
-        said = wording.reversal(self.arms[change.before], self.arms[change.after])
-        if found.decided and found.leader == change.after:
+        epoch, before, after = change
+        said = (
+            f"Things changed: {show(arms[before])} was ahead of {show(arms[after])}, and now is "
+            "behind it."
+        )
+        if found.decided and leader == after:
             self.asides.append(said)
             return found
-        recent = self.contest.sums[epochs >= change.epoch]
-        self.problems.append(Problem("change", f"{said} {wording.since(recent.count.sum())}"))
+        recent = sums[epochs >= epoch]
+        said += (
+            f" The estimates are for the {recent.count.sum():,.0f} observations since then. No arm "
+            "was best throughout, so let a policy go on choosing, or test again from now."
+        )
+        self.problems.append(Problem("change", said))
         return self._again(recent)
 
     def _check(self, found: Findings) -> None:
-        evidence, question = self.evidence, self.question
-        if evidence.losses:
-            slack, span = found.slack(question.margin), found.range.most[0] - found.range.least[0]
-            self.problems += checks.overturning(evidence, slack, found.leader, question.sign)
-            self.problems += checks.missing(evidence, slack, found.leader, self.entered, span)
+        evidence, question, arms = self.evidence, self.question, self.arms
+        self.problems += checks.overturning(evidence, question, found)
+        self.problems += checks.missing(evidence, question, found, self.entered)
         if not any(problem.kind in ("missing", "split") for problem in self.problems):
             self.problems += checks.split(evidence, question, self.entered)
         if found.leader in self.doubted.keys() - self.harmed:
-            said = wording.doubt(self.arms[found.leader], self.doubted[found.leader])
+            said = (
+                f"With the values of {show(self.doubted[found.leader])} that came late or twice, "
+                f"{show(arms[found.leader])} would be worse than the control on it. Lengthen the "
+                "window with update(window=...)."
+            )
             self.problems.append(Problem("late", said))
         for arm, name in self.harmed.items():
-            said = wording.barred(self.arms[arm], name, self.question.control)
+            said = (
+                f"{show(arms[arm])} cannot win, since it is worse than {show(question.control)} "
+                f"on {show(name)}."
+            )
             if arm == found.leader:
-                self.problems.insert(0, Problem("metric", f"{said} {wording.BARRED}"))
+                self.problems.insert(0, Problem("metric", said + wording.BARRED))
             elif self.entered[arm] and len(self.asides) < 3:
                 self.asides.append(said)
 
@@ -137,18 +159,15 @@ class _Draft:
         self._check(found)
         over_best, replaceable = None, True
         if evidence.contextual:
-            contest = found.range, self.entered, found.leader
-            over_best, replaceable = gain.over_best(evidence, question, *contest)
+            over_best, replaceable = gain.over_best(evidence, question, found, self.entered)
         sound = replaceable and not self.problems
         leader = arms[found.leader] if (found.contenders & found.seen).any() else None
-        ahead = found.over_control_by(question.sign) > 0
         totals = evidence.statistics.sum(0)
         more = _more_rows(found, totals.count.sum()) if sound else None
         earned = gain.gain(evidence, self.control, found.range, question.alpha)
         if steady:
             earned = gain.narrowed(earned, evidence, found, self.control)
-        delays = (evidence.losses and evidence.losses.delays) or {}
-        delays = {float(share): seconds for share, seconds in delays.items()}
+        delays = evidence.losses.delay_by_share()
         if self.problems:
             verdict = wording.withheld(self.problems[0])
         elif over_best and not replaceable:
@@ -158,7 +177,9 @@ class _Draft:
         if self.caveat:
             verdict = f"{verdict.removesuffix(wording.STOP)} {self.caveat}"
         lost = any(problem.kind in ("split", "missing") for problem in self.problems)
-        beat_control = wording.named(arms, ahead & (not self.problems))
+        beat_control = wording.named(
+            arms, (found.over_control_by(question.sign) > 0) & (not self.problems)
+        )
         return Analysis(
             verdict=" ".join([verdict, *self.asides]),
             problems=self.problems,
@@ -183,7 +204,11 @@ class _Draft:
             notes=[
                 *wording.left_out_notes(evidence.left_out),
                 *self.notes,
-                *notes.on_control(beat_control),
+                *(
+                    [wording.listed(beat_control, ("beats", "beat")) + " the control."]
+                    if beat_control
+                    else []
+                ),
                 *notes.on_gain(earned, evidence),
                 *notes.on_delays(delays),
                 *notes.on_data(evidence, totals, found, lost),
@@ -195,16 +220,25 @@ class _Draft:
 def _results(
     evidence: Evidence, totals: Statistics, found: Findings, sign: int
 ) -> ByName[ArmResult]:
-    arms, lost = evidence.arms, evidence.losses or Losses()
+    arms, leader, best = evidence.arms, found.leader, np.where(found.contenders, np.nan, 0.0)
+    if (able := found.contenders & found.seen).any():
+        best[able] = probabilities_of_best(found.belief, able, found.range, sign)
+    rivals = [
+        None if math.isnan(lift) else arms[found.runner_up if arm == leader else leader]
+        for arm, lift in enumerate(found.lifts.value)
+    ]
+    compared = [best.tolist(), rivals, *np.array([*found.lifts, *found.relative]).tolist()]
+    return arm_results(arms, totals, found.means, compared, evidence.losses)
+
+
+def arm_results(
+    arms: Sequence[Arm], totals: Statistics, means: Any, compared: list[list[Any]], lost: Losses
+) -> ByName[ArmResult]:
+    """`compared` has a list for each field from `probability_best` to `relative_high`."""
     counts = [lost.of(name, len(arms)) for name in ("late", "missing", "duplicates")]
     count, *counts = np.rint([totals.count, totals.units, *counts]).astype(int).tolist()
-    rivals = [
-        None if math.isnan(lift) else arms[k]
-        for k, lift in zip(found.rival, found.lifts.value, strict=True)
-    ]
-    means = np.array([totals.mean, *found.means, found.probability_best(sign)]).tolist()
-    lifts = np.array([*found.lifts, *found.relative]).tolist()
-    return ByName(zip(arms, map(ArmResult, count, *means, rivals, *lifts, *counts), strict=True))
+    columns = count, *np.array([totals.mean, *means]).tolist(), *compared, *counts
+    return ByName(zip(arms, map(ArmResult, *columns), strict=True))
 
 
 def _more_rows(found: Findings, rows: float) -> int | None:

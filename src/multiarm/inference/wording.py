@@ -9,8 +9,8 @@ import numpy as np
 from multiarm.checks import Arm, show
 from multiarm.display.text import decimals, digits, rounded
 from multiarm.inference import HELD
+from multiarm.inference.comparison import Findings
 from multiarm.inference.evidence import Problem, Question
-from multiarm.inference.findings import Findings
 from multiarm.inference.gain import Gain
 from multiarm.inference.statistics import Statistics
 
@@ -31,7 +31,7 @@ _CAUSES = {
 }
 STOP = " You may stop."
 TIE = " To end a tie, give a margin."
-BARRED = "It leads on the reward, so mend or retire it, or weigh the two yourself."
+BARRED = " It leads on the reward, so mend or retire it, or weigh the two yourself."
 
 
 def signed(value: float, low: float, high: float) -> str:
@@ -47,10 +47,6 @@ def percent(share: float, low: float, high: float) -> str:
     margin = 100 * (high - low) / 2
     places = min(max(decimals(margin), 1), 12) if 0 < margin < math.inf else 1
     return f"{share:+z,.{places}%}" if share else "0%"
-
-
-def chance(share: float) -> str:
-    return "-" if math.isnan(share) else f"{share:.1%}"
 
 
 def between(low: float, high: float) -> str:
@@ -99,7 +95,7 @@ def rests_on_range(found: Findings) -> bool:
 
 def withheld(problem: Problem) -> str:
     if problem.kind == "metric":
-        return f"No winner: {problem.detail.removesuffix(BARRED).strip()}"
+        return f"No winner: {problem.detail.removesuffix(BARRED)}"
     return f"No winner: {_CAUSES.get(problem.kind, 'the data fail a check')}."
 
 
@@ -111,35 +107,6 @@ def dropped(kind: str, window: float | None) -> tuple[str, str]:
     longer = f"A window of {duration(window)}" if window else "A longer window"
     remedy = f"{longer} would have caught them: set it with update(window=...)."
     return "Rewards came after the window had closed", remedy
-
-
-def barred(arm: Arm, metric: str, control: Arm | None) -> str:
-    return f"{show(arm)} cannot win, since it is worse than {show(control)} on {show(metric)}."
-
-
-def doubt(arm: Arm, metric: str) -> str:
-    return (
-        f"With the values of {show(metric)} that came late or twice, {show(arm)} would be worse "
-        "than the control on it. Lengthen the window with update(window=...)."
-    )
-
-
-def reversal(before: Arm, after: Arm) -> str:
-    return f"Things changed: {show(before)} was ahead of {show(after)}, and now is behind it."
-
-
-def unopposed(leader: Arm, rival: Arm) -> str:
-    return (
-        f"But things changed: {show(leader)} does worse than it did, and {show(rival)} has hardly "
-        "run since. Unless all arms fell alike, test again."
-    )
-
-
-def since(rows: float) -> str:
-    return (
-        f"The estimates are for the {rows:,.0f} observations since then. No arm was best "
-        "throughout, so let a policy go on choosing, or test again from now."
-    )
 
 
 def policy(gain: Gain, sign: int) -> str:

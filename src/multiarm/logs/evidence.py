@@ -166,7 +166,7 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
                 f"be at most {MAX_PERIOD_ARMS:,}. Use longer periods, such as days."
             )
     else:
-        chosen = stretches.strata(weighted=bool(log.probability), dated=log.is_dated)
+        chosen = stretches.strata(weighted=bool(log.probability))
     if log.segments:
         segments = (found[f"segment{i}"] for i in range(len(log.segments)))
         chosen = chosen._replace(place=numbered(chosen.place, *segments), ordered=False)
@@ -178,9 +178,12 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
         left_out,
         problems=[*log.problems, *filter(None, [chosen.problem])],
         notes=[*settings.notes, *log.notes, *filter(None, [chosen.note])],
-        losses=losses,
+        losses=losses or Losses(),
         metrics={k: stretches.by_stratum(chosen.place, v) for k, v in cells.metrics.items()},
         contextual=settings.contextual and not log.by,
+        timeline=stretches.timeline()
+        if log.is_dated and not (chosen.ordered or chosen.note or log.segments)
+        else None,
     )
 
 

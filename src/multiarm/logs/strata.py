@@ -110,24 +110,28 @@ class Stretches:
         self.are_counts, self.has_units = bool(log.trials), log.has_units
         self.arm, self.pooled = self.keys["arm"], np.zeros(self.sums.shape, np.intp)
 
-    def strata(self, weighted: bool, dated: bool) -> Strata:
+    def strata(self, weighted: bool) -> Strata:
         if weighted and (self.sums.weight == self.sums.count).all():
             return Strata(self.arm)  # every choice was certain, so no two arms met the same traffic
         if weighted and not self._is_fixed():
             return self._most_telling()
         if "time" in self.keys:
-            return self._by_time(dated)
+            return self._by_time()
         return self._by_order() if "order" in self.keys else Strata(self.pooled)
 
-    def _by_time(self, dated: bool) -> Strata:
+    def timeline(self) -> Statistics | None:
+        """For the check that things changed, where the strata themselves do not follow time."""
+        if "time" not in self.keys:
+            return None
+        return self.by_stratum(self._joined(self._stretches("time"), 24), self.sums)
+
+    def _by_time(self) -> Strata:
         fine = time = self._stretches("time")
         if "order" in self.keys:  # which splits a day further, unless its rows were sorted
             both = self._stretches("time", "order")
             if not self._sorted_by_arm(both, time) and self._explained(both) < PARTLY_SORTED:
                 fine = both
         if not self._split_moves(fine):
-            if dated and self._lead_reverses(long := self._joined(time, 24)):
-                return Strata(long, True)  # for the report's check that things changed
             return Strata(self.pooled)
         if self._is_binary() and self._explained(fine) > SORTED:
             note = "The times all but tell the rewards, so they are not used to allow for drift."
@@ -233,19 +237,6 @@ class Stretches:
         group = stratum[:, None] * self.arms + np.arange(self.arms)
         test = same_rate(*map(np.ravel, (group, sums.count, sums.total, sums.squares)))
         return _TURNS if test.is_large else None
-
-    def _lead_reverses(self, place: np.ndarray) -> bool:
-        """Whether the best arm or the worst is clearly ahead of another at first and behind it
-        later, or the reverse."""
-        sums = self.by_stratum(place, self.sums)
-        sums = sums.about(sums.origin.max()) if sums.origin.any() else sums
-        before = np.array([sums.count, sums.total, sums.squares]).cumsum(1)
-        count, total, squares = np.stack([before, before[:, -1:] - before], 1)
-        mean = ratio(total, count)
-        noise, ends = ratio(squares - total * mean, count**2), np.argsort(mean[0, -1])[[0, -1]]
-        spread = np.sqrt(np.maximum(noise[..., None] + noise[..., None, ends], 0))
-        z = ratio(mean[..., None] - mean[..., None, ends], spread)
-        return bool(((z[0] * z[1] < 0) & (abs(z).min(0) > 2) & (abs(z).sum(0) > 5)).any())
 
     def _sorted_by_arm(self, fine: np.ndarray, within: np.ndarray) -> bool:
         """Whether, within each of these longer strata, an arm's rows end where the next begin."""
