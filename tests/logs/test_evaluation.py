@@ -168,3 +168,14 @@ def test_rounded_shares_are_an_even_split(arms, share):
 def test_an_arms_name_is_a_target():
     log = {"arm": ["a", "b"] * 2, "reward": [0, 1, 1, 1], "probability": [0.5] * 4}
     assert [ma.evaluate(log, arm)["ips"].value for arm in "ab"] == [0.5, 1]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_arms_that_came_and_went_as_the_rate_rose_are_named_as_a_cause(shuffled):
+    random, day = np.random.default_rng(0), np.arange(9000) // 900
+    arm = random.integers(0, 3, 9000)
+    log = {"arm": arm + (arm == 2) * (day > 4), "day": day, "probability": np.full(9000, 1 / 3)}
+    log["reward"] = random.random(9000) < np.where(day > 4, 0.3, 0.1)
+    order = random.permutation(9000) if shuffled else np.arange(9000)
+    found = ma.evaluate({name: column[order] for name, column in log.items()}, {0: 0.9, 3: 0.1})
+    assert "arms came and went" in found.doubts[-1]

@@ -137,3 +137,10 @@ def test_summaries_of_successes_are_as_their_counts(variance):
 def test_bad_options_are_refused(options, message):
     with pytest.raises(ma.InputError, match=message):
         ma.analyze({"arm": ["a", "b"], "reward": [1, 0], "n": [10, 10]}, **options)
+
+
+def test_rates_are_read_as_the_counts_that_they_stand_for():
+    rates = ma.analyze({"arm": [*"ab"], "n": [900, 800], "ctr": [0.1, 0.2]}, mean="ctr", trials="n")
+    counts = ma.analyze({"arm": [*"ab"], "n": [900, 800], "reward": [90, 160]}, trials="n")
+    assert rates.verdict == counts.verdict
+    assert rates.arms["b"].lift_low == pytest.approx(counts.arms["b"].lift_low)

@@ -183,3 +183,35 @@ def test_undated_counts_are_paired_in_their_order(saved, order):
     )
     report = ma.analyze(saved(table.iloc[order]))
     assert (report.winner, report.arms["a"].lift) == (None, pytest.approx(0))
+
+
+@pytest.mark.parametrize("name", ["event_id", "user_id", "Unnamed: 0"])
+def test_serial_numbers_give_back_the_order_of_a_shuffled_log(saved, name):
+    log = pd.DataFrame(shifting_log(2, 6000))[["arm", "reward"]]
+    table = saved(log.assign(**{name: 7000 + 3 * log.index}).sample(frac=1, random_state=0))
+    assert ma.analyze(table, period=False).winner == 0
+    report = ma.analyze(table)
+    assert report.winner is None
+    assert abs(report.arms[0].lift) < 0.04
+
+
+def test_ids_that_were_given_out_arm_by_arm_are_no_times():
+    log = users(0, 8000, [0.1, 0.15]).sort_values("arm").assign(user_id=range(8000))
+    report = ma.analyze(log.sample(frac=1, random_state=0))
+    assert (report.winner, report.notes) == ("b", [])
+
+
+def test_an_uneven_split_that_nothing_dates_is_said_to_be_taken_as_steady():
+    log = pd.DataFrame(shifting_log(2, 6000))[["arm", "reward"]].sample(frac=1, random_state=0)
+    assert "the same throughout" in ma.analyze(log).notes[0]
+    assert not ma.analyze(log, probability={0: 74, 1: 26}).notes
+
+
+def test_a_reversal_is_found_under_probabilities_that_vary():
+    random, day = np.random.default_rng(0), np.arange(20_000) // 1000
+    share = random.uniform(0.4, 0.6, 20_000)
+    is_b = random.random(20_000) < share
+    reward = random.random(20_000) < 0.1 + 0.1 * (is_b == (day < 15))
+    log = {"arm": 1 * is_b, "reward": reward, "probability": np.where(is_b, share, 1 - share)}
+    assert ma.analyze(log).winner == 1
+    assert [problem.kind for problem in ma.analyze(log | {"day": day}).problems] == ["change"]

@@ -233,7 +233,7 @@ def _single_rows(log: Any, settings: Settings, contexts: bool, positions: bool) 
     return {
         "arms": [rows.names[arm] for arm in rows.arm],
         "rewards": rows.reward.tolist(),
-        "contexts": [*map(plain, read_contexts(rows, None, ()))] if contexts else None,
+        "contexts": [*map(plain, read_contexts(rows))] if contexts else None,
         "positions": rows.positions("position").tolist() if positions else None,
         # The items of an export that are gone still teach about their features.
         "gone": {arm: it for arm, it in described.items() if arm not in settings.places},

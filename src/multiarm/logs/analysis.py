@@ -13,7 +13,7 @@ from multiarm.inference.evidence import Question
 from multiarm.inference.report import Analysis, ByName, figure
 from multiarm.inference.verdict import reports
 from multiarm.logs.catalogues import exported_report
-from multiarm.logs.columns import Options
+from multiarm.logs.columns import OPTIONS
 from multiarm.logs.evidence import evidence_by_group, units_in_several_arms
 from multiarm.logs.log import Log
 from multiarm.tables import TableSource
@@ -144,7 +144,7 @@ def analyze(
     >>> analyze(counts, trials="users").winner
     'b'
     """
-    options = {name: value for name, value in locals().items() if name in Options._fields}
+    options = {name: value for name, value in locals().items() if name in OPTIONS}
     log = Log(table, arm, reward, probability, bounds, reading | options)
     asked: dict[str, Any] = {"goal": goal, "control": control, "margin": margin, "among": among}
     asked |= {"cap": cap, "confidence": confidence, "bounds": log.bounds, "split": log.split}

@@ -1,8 +1,10 @@
-"""A table, and which of its columns holds what."""
+"""A table, which of its columns holds what, and what each of its rows stands for."""
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,27 +13,29 @@ from multiarm.checks import InputError, as_list, number, reward_bounds, show, tr
 from multiarm.inference.evidence import Problem
 from multiarm.logs import detection, exports
 from multiarm.logs.arrays import numbered
-from multiarm.tables import Column, Table, TableSource
+from multiarm.tables import MISSING, Column, Table, TableSource
 
 PROBABILITIES = (math.ulp(0), 1)  # the limits of a logged probability
 MAX_TRIALS = 1e15
 SAMPLE_ROWS = 5_000  # which tell what the columns are
+# As `analyze` takes them. For a column, None is "look for one" and False "there is none".
+OPTIONS = (
+    *("trials", "unit", "period", "by", "mean", "variance", "arm_columns"),
+    *("cumulative", "frequency", "blank", "cap"),
+)
+_BLANK = (
+    'To count every such cell as 0, say blank="zero"; to leave out its row, blank="skip" (--blank).'
+)
 
 
-class Options(NamedTuple):
-    """As `analyze` takes them. For a column, None is "look for one" and False "there is none"."""
+class Amounts(NamedTuple):
+    """What each row adds to its arm, with rewards measured from an origin."""
 
-    trials: Any = None
-    unit: Any = None
-    period: Any = None
-    by: Any = None
-    cumulative: bool | None = None
-    frequency: bool | None = None
-    blank: str | None = None
-    cap: float | None = None
-    mean: Any = None
-    variance: Any = None
-    arm_columns: Sequence[str] | None = None
+    trials: Column
+    total: Column
+    squares: Column
+    reward: Column | None  # None where a total hides them
+    ends: tuple[float, float] = (-math.inf, math.inf)  # between which the hidden rewards lie
 
 
 class Columns:
@@ -46,9 +50,10 @@ class Columns:
         bounds: tuple[float, float] | None,
         options: Mapping[str, Any],
     ) -> None:
-        """`options` holds those of `Options` and those of `Table`."""
-        reading = {key: value for key, value in options.items() if key not in Options._fields}
-        self.asked = asked = _checked(Options(**{k: options[k] for k in options.keys() - reading}))
+        """`options` holds the `OPTIONS` and those of `Table`."""
+        reading = {key: value for key, value in options.items() if key not in OPTIONS}
+        self.asked = asked = SimpleNamespace(**{name: options.get(name) for name in OPTIONS})
+        _check(asked)
         self.bounds = None if bounds is None else reward_bounds(bounds)
         self.cap = None if asked.cap is None else number("cap", asked.cap)
         self.summaries = asked.mean is not None
@@ -64,6 +69,7 @@ class Columns:
             table.case, table.totals = table.case or "keep", table.totals or "keep"
         self.arm, self.reward = table.find(arm), table.find(reward)
         self.sample = table.loaded(SAMPLE_ROWS)
+        self.settings = exports.Settings.of(self.sample) if self.is_export else exports.Settings()
         self._take_named(probability)
         self._find_others(probability)
 
@@ -96,6 +102,11 @@ class Columns:
         if asked.unit is None and not (self.is_export or self.summaries):
             self.unit = detection.unit(sample, self.arm, used)
         self.time = self.period or detection.time(sample, used)
+        if not (self.time or self.by or self.is_export) and asked.period is None:
+            self.time = detection.serial(sample, self.arm, [self.arm, self.reward, self.trials])
+            said = f"The split moves with {show(self.time)}, which is taken for the order of time."
+            self.notes += [f"{said} If it is not, say period=False."] * bool(self.time)
+        self.is_dated = bool(self.time) and detection.is_dated(sample, self.time)
         used += [self.probability, self.unit, self.time]
         if asked.trials is None and not self.is_export:
             self.trials = detection.trials(sample, self.arm, self.reward, self.unit, used)
@@ -160,17 +171,75 @@ class Columns:
         pairs = numbered(arm, self.sample.readings(self.probability))
         return not arm.any() or bool(pairs.max() > arm.max())
 
-    def times(self, table: Table) -> np.ndarray:
-        """Numbers in the order of time. Words are taken in the order in which they first come."""
-        if (seconds := table.seconds(self.time)) is not None:
-            return seconds
-        if np.isfinite(values := table.readings(self.time)).sum() > len(values) / 2:
-            return np.nan_to_num(values)
-        _, first, codes = np.unique(table.texts(self.time), return_index=True, return_inverse=True)
+    def series(self, table: Table) -> np.ndarray:
+        """Rows share a number if one total could run through them."""
+        parts = [table.identity(name) for name in (*self.by, self.unit) if name and name in table]
+        outcomes = [table.readings(self.reward)] if self.frequency else []
+        return numbered(table.labels(self.arm)[1], *parts, *outcomes)
+
+    def time_keys(self, table: Table) -> Column:
+        """Each row's seconds or its number or, where times are words, a key for its word."""
+        if not self.is_dated:
+            return table.identity(self.time, anonymous=False)
+        seconds = table.time(self.time)
+        return table.number(self.time, blank=0) if seconds is None else seconds
+
+    def times(self, keys: np.ndarray) -> np.ndarray:
+        """`time_keys` as numbers in the order of time. Words are taken as they first come."""
+        if self.is_dated:
+            return keys
+        _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
         return first[codes]
 
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Add to the message on a cell what a log's options can do about it."""
+        try:
+            yield
+        except InputError as error:
+            column, is_empty = vars(error).get("column"), vars(error).get("is_empty")
+            remedies: dict[Any, str] = {self.reward: _BLANK} if is_empty else {}
+            if is_empty and self.table.totals is None:
+                remedies[self.arm] = 'If it is a row of totals, say totals="skip".'
+            if not self.is_export and "totals=" not in str(error):
+                remedies[self.probability] = "To do without this column, say probability=False."
+                remedies[self.time] = "To do without this column, say period=False."
+            raise InputError(f"{error} {remedies.get(column, '')}".strip()) from None
 
-def _checked(asked: Options) -> Options:
+    def amounts(self, origin: float = 0.0, table: Table | None = None) -> Amounts:
+        table, (low, high) = table or self.table, self.bounds or (0, 1)
+        trials, reward = self.counts(table), self.rewards(table)
+        if not self.holds_totals:
+            reward = reward if self.cap is None else np.minimum(reward, self.cap)
+            excess = reward - origin if origin else reward
+            total = excess * trials if self.trials else excess
+            return Amounts(trials, total, total * excess, reward)
+        if self.variance:
+            variance = table.number(self.variance, 0, blank=0)
+            if (unstated := table.matches(self.variance, MISSING) & (trials > 1)).any():
+                table.refuse(self.variance, unstated, "but a summary needs it. Fill it in.")
+            # No other rewards have just the variance of successes and failures.
+            binary = reward * (1 - reward)
+            if (
+                self.bounds
+                or (abs(variance - binary) > binary * (1e-3 + 2 / (trials + 1e-9))).any()
+            ):
+                total = (reward - origin) * trials
+                squares = variance * np.maximum(trials - 1, 0) + total * (reward - origin)
+                return Amounts(trials, total, squares, None, self.bounds or (-math.inf, math.inf))
+        total = reward * trials if self.summaries else reward
+        total = total - origin * trials if origin else total
+        squares = widest_squares(trials, total, (low - origin, high - origin))
+        return Amounts(trials, total, squares, None, (low, high))
+
+
+def widest_squares(trials: Column, total: Column, bounds: tuple[float, float]) -> Column:
+    """A total hides how its rewards were spread, so allow for the widest: all at the bounds."""
+    low, high = bounds
+    return (low + high) * total - trials * low * high
+
+
+def _check(asked: SimpleNamespace) -> None:
     if asked.blank not in (None, "zero", "skip"):
         raise unknown("blank option", asked.blank, ["zero", "skip"])
     if asked.variance is not None and asked.mean is None:
@@ -186,10 +255,9 @@ def _checked(asked: Options) -> Options:
     for name in ("cumulative", "frequency"):
         if getattr(asked, name) is not None:
             truth(name, getattr(asked, name))
-    return asked
 
 
-def _opened(source: TableSource, arm: str, reward: str, asked: Options, reading: Any) -> Table:
+def _opened(source: TableSource, arm: str, reward: str, asked: Any, reading: Any) -> Table:
     """The table with a column of arms, where it may have had columns for each arm."""
     if asked.arm_columns is not None:
         names = as_list("arm_columns", asked.arm_columns)

@@ -11,9 +11,9 @@ import numpy as np
 from multiarm.checks import show
 from multiarm.inference.statistics import Floats, ratio
 from multiarm.logs import detection
-from multiarm.logs.arrays import numbered, rows_per_unit
-from multiarm.logs.homogeneity import ChiSquare, by_part, same_rate, same_split
-from multiarm.logs.log import Log
+from multiarm.logs.arrays import by_part, numbered, rows_per_unit
+from multiarm.logs.columns import Columns
+from multiarm.logs.homogeneity import ChiSquare, same_rate, same_split
 from multiarm.tables import Table, grouped
 
 SEARCHED_ROWS = 100_000
@@ -34,7 +34,7 @@ class _Searched:
     squares: Floats
 
 
-def allow_for_design(log: Log) -> None:
+def allow_for_design(log: Columns) -> None:
     """Set the log's unit and its segments, where the user has not said otherwise."""
     if log.is_export or log.increments or not all(name in log.table for name in log.by):
         return
@@ -44,11 +44,11 @@ def allow_for_design(log: Log) -> None:
     segments = _possible_segments(log, others)[:MOST_COLUMNS]
     if not (clusters or segments):
         return
-    columns = [*clusters, *segments, *([log.unit] if log.unit and segments else [])]
-    rows = _searched(log, log.table.head(SEARCHED_ROWS), columns)
+    rows = _searched(log, table := log.table.head(SEARCHED_ROWS), clusters + segments)
     if len(rows.arm) and not rows.arm.any():  # the log may be sorted by arm
         step = log.table.size() // SEARCHED_ROWS + 1
-        rows = _searched(log, log.table.where(log.table.position() % step == 0), columns)
+        table = log.table.where(log.table.position() % step == 0)
+        rows = _searched(log, table, clusters + segments)
     if not len(rows.arm):
         return
     if name := next((name for name in clusters if _are_clusters(rows, name)), ""):
@@ -57,16 +57,14 @@ def allow_for_design(log: Log) -> None:
             f"Each {show(name)} had one arm only, and a rate of its own. If it was settled after "
             "the arm was, leave that column out."
         )
-    # Rows of one unit share its arm, so they are less proof of an uneven split.
-    repeats = rows_per_unit(rows.values[log.unit]) if log.unit and segments else 1
-    log.segments = [
-        name
-        for name in segments
-        if _split_differs(rows, name, repeats) and not _is_outcome(rows, name)
-    ]
+    uneven = [name for name in segments if _split_differs(rows, name, 1)]
+    if uneven and log.unit:  # rows of one unit share its arm, so they are less proof of that
+        repeats = rows_per_unit(numbered(rows.test, *table.arrays([table.identity(log.unit)])))
+        uneven = [name for name in uneven if _split_differs(rows, name, repeats)]
+    log.segments = [name for name in uneven if not _is_outcome(rows, name)]
 
 
-def _possible_clusters(log: Log, others: list[str]) -> list[str]:
+def _possible_clusters(log: Columns, others: list[str]) -> list[str]:
     """In the first rows, nearly each of their values has one arm and is coarser than the unit."""
     sample = log.sample
     if log.asked.unit is not None or not others:
@@ -86,7 +84,7 @@ def _possible_clusters(log: Log, others: list[str]) -> list[str]:
     return found
 
 
-def _possible_segments(log: Log, others: list[str]) -> list[str]:
+def _possible_segments(log: Columns, others: list[str]) -> list[str]:
     """An arm can change many a column, such as "clicked", and those must not be adjusted for."""
     if log.asked.period is False or not others or log.probability_varies():
         return []
@@ -98,7 +96,7 @@ def _possible_segments(log: Log, others: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if name != log.time]
 
 
-def _tests(log: Log, table: Table) -> np.ndarray:
+def _tests(log: Columns, table: Table) -> np.ndarray:
     return numbered(0 * table.position(), *(table.identity(name, False) for name in log.by))
 
 
@@ -107,12 +105,11 @@ def _is_shared(value: np.ndarray, arm: np.ndarray) -> bool:
     return bool(numbered(value, arm).max(initial=0) > 1.05 * value.max(initial=0))
 
 
-def _searched(log: Log, table: Table, names: list[str]) -> _Searched:
+def _searched(log: Columns, table: Table, names: list[str]) -> _Searched:
     names = [*dict.fromkeys([log.arm, *log.by, *names])]
-    keys = [table.identity(name, anonymous=name == log.unit) for name in names]
-    with log.explaining():
-        count, total, squares, *_ = log.amounts(table=table)
-        total, squares, *read = table.arrays([total, squares, *keys, *[count] * bool(log.trials)])
+    keys = [table.identity(name, anonymous=False) for name in names]
+    count, total, squares, *_ = log.amounts(table=table)
+    total, squares, *read = table.arrays([total, squares, *keys, *[count] * bool(log.trials)])
     count = read.pop() if log.trials else np.ones(len(total))
     cells = dict(zip(names, read, strict=True))
     test = numbered(np.zeros(len(total), int), *(cells.pop(name) for name in log.by))

@@ -21,12 +21,10 @@ COLUMN = "context"  # where a live experiment's export keeps each context, as JS
 OUTLIER = 5  # standard deviations, past which the reward model sees no difference
 
 
-def read_contexts(
-    rows: Rows, features: Features, outcome: Iterable[str], *, named: bool = True
-) -> Any:
+def read_contexts(rows: Rows, features: Features = None, *, named: bool = True) -> Any:
     """Each row's checked context, from the columns `features` or else from the one of JSON.
 
-    No column of the `outcome` may be among them. Plain numbers lose their names unless `named`.
+    Plain numbers lose their names unless `named`.
     """
     table = rows.table
     listed = [features] if isinstance(features, str) else [] if features is None else list(features)
@@ -36,7 +34,7 @@ def read_contexts(
             f"that describe each row with features= (--feature), from {show(table.columns)}."
         )
     names = list(dict.fromkeys(table.find(each) for each in listed or [COLUMN]))
-    if leaked := set(names).intersection(map(table.find, outcome)):
+    if leaked := {*names} & {rows.log.arm, rows.log.reward}:
         raise InputError(
             f"{show(min(leaked))} cannot be a feature, since it is not known before the choice. "
             "Leave it out."
@@ -53,24 +51,20 @@ def read_contexts(
     return checked_rows(records(columns))
 
 
-def contexts_for(bandit: "Bandit", rows: Rows, features: Features, outcome: Iterable[str]) -> Any:
+def contexts_for(bandit: "Bandit", rows: Rows, features: Features) -> Any:
     """The contexts in the form that a bandit takes, or None for one that takes none."""
-    if bandit.policy.contextual:
-        if not (features is not None or bandit.decider.needs_context or _has_contexts(rows)):
-            return None
-        return read_contexts(
-            rows, features, outcome, named=not isinstance(bandit.decider.context_form, int)
-        )
-    if features is not None:
+    if features is not None and not bandit.policy.contextual:
         raise InputError(
             f"Features were given, but {bandit.policy.name} would ignore them. Use the policy "
             "contextual, or leave them out."
         )
+    if bandit.policy.contextual and (
+        features is not None
+        or bandit.decider.needs_context
+        or (COLUMN in rows.table and any(rows.table.texts(COLUMN)))
+    ):
+        return read_contexts(rows, features, named=not isinstance(bandit.decider.context_form, int))
     return None
-
-
-def _has_contexts(rows: Rows) -> bool:
-    return COLUMN in rows.table and any(rows.table.texts(COLUMN))
 
 
 def _parsed(text: str) -> Any:

@@ -7,7 +7,8 @@ import numpy as np
 
 from multiarm.checks import InputError, show
 from multiarm.inference.statistics import ratio
-from multiarm.logs.arrays import numbered
+from multiarm.logs.arrays import by_part, merged, numbered
+from multiarm.logs.homogeneity import same_split
 from multiarm.tables import MISSING, Table
 
 MANY_ROWS = 50  # of counts for each arm, from which they may be users'
@@ -41,6 +42,7 @@ _OTHER_TIME = (
     r"(?!.*(birth|dob|sign|regist|join|since|last|end|updat|modif|expir|churn|cancel|conver|"
     r"purchas|order|paid|click|open)).*(date|day|time|hour|when|at|on|ts)(utc|local)?"
 )
+_SERIAL = rf".*({_KEYS}|index|seq|sequence)|row|unnamed0"
 _TRIALS = (
     r"trials|denominator|samplesize",
     r"impressions?|exposures?|sent|sends|delivered",
@@ -143,9 +145,11 @@ def segments(sample: Table, used: Sequence[str]) -> list[str]:
 
 def time(sample: Table, used: Sequence[str]) -> str:
     for rank, name in _usual(sample, _TIMES, used):
-        if sample.matches(name, MISSING).sum() > max(3, len(sample.position()) / 3):
+        seconds = sample.time(name)
+        empty = sample.matches(name, MISSING) if seconds is None else seconds == 0
+        if empty.sum() > max(3, len(empty) / 3):
             continue  # such as the day of a purchase, which only buyers have
-        if sample.time(name) is not None:
+        if seconds is not None:
             return name
         values = sample.readings(name)
         if np.isfinite(values).sum() <= len(values) / 2:
@@ -160,6 +164,27 @@ def time(sample: Table, used: Sequence[str]) -> str:
         if not sample.matches(name, MISSING).any() and sample.time(name) is not None:
             return name
     return ""
+
+
+def serial(sample: Table, arm: str, used: Sequence[str]) -> str:
+    """A column of ids along which the split moves. They give back the order of shuffled rows."""
+    for _, name in _usual(sample, [_SERIAL], used):
+        ids = sample.readings(name)
+        first = np.unique(ids, return_index=True)[1]  # a user's rows count once
+        if len(first) > len(ids) / 10 + 100 and np.isfinite(ids).all() and not is_sorted(ids):
+            arms = numbered(sample.identity(arm, anonymous=False))[first]
+            count = by_part(merged(np.arange(len(first)), 10), arms, None)[0]
+            # Ids that were given out arm by arm say nothing of time.
+            if same_split(count).is_large and ((count > 0).sum(1) > 1).mean() > 0.5:
+                return name
+    return ""
+
+
+def is_dated(sample: Table, name: str) -> bool:
+    """Whether a column holds dates or numbers, which have an order that words lack."""
+    if sample.time(name) is not None:
+        return True
+    return bool(np.isfinite(values := sample.readings(name)).sum() > len(values) / 2)
 
 
 def is_sorted(values: np.ndarray) -> bool:

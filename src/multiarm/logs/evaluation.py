@@ -11,7 +11,7 @@ from multiarm.display.spreadsheets import columns_of
 from multiarm.display.text import TextTable, digits
 from multiarm.inference.evidence import confidence_level
 from multiarm.inference.wording import left_out_notes
-from multiarm.logs import confounders, reliability
+from multiarm.logs import reliability
 from multiarm.logs.contexts import Features, contexts_for, predict_by_context, read_contexts
 from multiarm.logs.estimators import (
     FOLDS,
@@ -179,8 +179,8 @@ def evaluate(
     """
     confidence = confidence_level(confidence)
     log = Log(table, arm, reward, probability, bounds, reading)
-    confounders.allow_for_design(log)
-    rows = log.decisions("evaluate")
+    # Where the probabilities say that the split never moved, the times can tell whether it did.
+    rows = log.decisions("evaluate", by_time=not log.probability_varies())
     intervals = Intervals(rows, log.bounds, confidence)
     logged, slot = float(rows.reward.mean()), rows.positions(position)
 
@@ -203,11 +203,11 @@ def evaluate(
             found, *about, doubts, notes + log.notes + left_out_notes(rows.left_out), *of
         )
 
-    one = _Weighted(target, rows, features, (arm, reward), intervals, slot)
+    one = _Weighted(target, rows, features, intervals, slot)
     alone = result(one.estimates, one.effective, one.doubts)
     if versus is None:
         return alone
-    other = _Weighted(versus, rows, features, (arm, reward), intervals, slot)
+    other = _Weighted(versus, rows, features, intervals, slot)
     theirs = [f"for the other target, {it}" for it in other.doubts if it not in one.doubts]
     doubts = one.doubts + theirs
     sides = alone, result(other.estimates, other.effective, other.doubts)
@@ -222,7 +222,6 @@ class _Weighted:
         target: Any,
         rows: Rows,
         features: Features,
-        outcome: Any,
         intervals: Intervals,
         slot: Any,
     ) -> None:
@@ -233,9 +232,9 @@ class _Weighted:
             )
         contexts, aware = None, getattr(getattr(target, "policy", None), "contextual", False)
         if aware:
-            contexts = contexts_for(target, rows, features, outcome)
+            contexts = contexts_for(target, rows, features)
         elif features is not None:
-            contexts = read_contexts(rows, features, outcome, named=False)
+            contexts = read_contexts(rows, features, named=False)
         own, shares = target_shares(target, rows, contexts if aware else None, slot)
         self.weight = weight = own / rows.probability
         weight /= len(weight)

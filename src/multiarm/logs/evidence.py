@@ -9,28 +9,26 @@ from typing import Any
 import numpy as np
 
 from multiarm.checks import Arm, InputError, show
-from multiarm.inference.evidence import Evidence, Losses, Problem
+from multiarm.inference.evidence import Evidence, Losses
 from multiarm.inference.statistics import Statistics
 from multiarm.inference.wording import WHY_LEFT_OUT
 from multiarm.logs import exports, strata
-from multiarm.logs.aggregation import Cells, add_up
-from multiarm.logs.arrays import numbered, repeats_itself
-from multiarm.logs.confounders import allow_for_design
+from multiarm.logs.aggregation import Axis, Cells, add_up
+from multiarm.logs.arrays import numbered
+from multiarm.logs.copies import check_pasting
 from multiarm.logs.log import Log
 from multiarm.logs.strata import Strata, Stretches
 from multiarm.tables import Names, Table
 
 MAX_PERIOD_ARMS = 5_000_000  # periods times arms
-MOST_SEARCHED = 300_000  # rows that are searched for a pasted copy
 NO_VALUE = "(none)"  # the group of the rows whose context lacks the key
 
 
 def evidence_by_group(log: Log) -> dict[Arm, Evidence]:
     """The evidence for each value of the columns `by`, or else under the name ""."""
-    allow_for_design(log)
     keys, axes = _keys(log), {}
     if log.period and log.unit:  # a unit belongs to its first period
-        axes["period"] = strata.time_axis(log, log.times(log.sample), None)
+        axes["period"] = Axis(log.time_keys(log.table), lambda time: time)
     elif log.period:
         keys["period"] = Names(log.period, markers=True)
     elif "label" not in keys and len(log.sample.position()):
@@ -64,35 +62,23 @@ def _keys(log: Log) -> dict[str, Any]:
 
 
 def _check(log: Log, names: dict[str, list[str]], cells: Cells) -> None:
-    sums, found = cells.statistics, cells.columns
     for i, name in enumerate(log.by):
         if name not in log.table and names[f"by{i}"] == [NO_VALUE]:
             raise InputError(
                 f"by is {show(name)}, which is neither a column nor a key of any context. Use one "
                 f"of {show(log.table.columns)}, or a key."
             )
-    log.check_totals(sums.highest.max(), sums.about(0).total.sum())
-    if impossible := int(found.get("impossible", np.zeros(0)).sum()):
-        test = numbered(found["arm"], *(found[f"by{i}"] for i in range(len(log.by))))
-        arm = found["arm"][np.unique(test, return_index=True)[1]]
-        log.check_arms(
-            names["arm"], arm, np.bincount(test, sums.count), np.bincount(test, sums.total)
-        )
-        log.notes.append(
-            f"In {impossible:,} row{'s' * (impossible > 1)}, {show(log.reward)} is more than the "
-            "row's own trials allow. Each arm's totals are possible, so all rows are counted."
-        )
     for name in log.segments:
         log.notes.append(
             f"The split differs by {show(name)}, so arms are compared within each. If an arm can "
             "change that column, leave it out, or say period=False."
         )
-    if log.unit and (sums.units < sums.count).any():
+    if log.unit and (cells.statistics.units < cells.statistics.count).any():
         _note_units(log)
     elif log.rows_are_units:
         log.notes.append("Each row's counts are taken as one unit's; if not, say unit=False.")
     if not (log.unit or log.trials or log.is_export or log.asked.unit is False):
-        _check_pasting(log, cells)
+        check_pasting(log, cells.columns["arm"], cells.statistics)
 
 
 def _note_units(log: Log) -> None:
@@ -101,27 +87,6 @@ def _note_units(log: Log) -> None:
         log.notes.append(said)
     if (share := units_in_several_arms(log, log.sample)) >= 0.001:
         log.notes.append(f"In the first rows, {share:.1%} of the units have more than one arm.")
-
-
-def _check_pasting(log: Log, cells: Cells) -> None:
-    """Without ids, a copy shows only as the same rewards in the same order."""
-    sums, arm = cells.statistics, cells.columns["arm"]
-    rows, paid = np.bincount(arm, sums.count), np.bincount(arm, sums.total)
-    is_binary = (sums.total == sums.squares).all()
-    divisible = [
-        (rows % k == 0) & (rows >= 100 * k) & ((paid % k == 0) | ~is_binary) for k in (2, 3)
-    ]
-    if rows.sum() > MOST_SEARCHED or len(rows) > 100 or not np.any(divisible):
-        return
-    (names, arm), found = log.table.read(log.arm, {"reward": log.rewards()})
-    for place in np.flatnonzero(np.any(divisible, axis=0)):
-        if repeats_itself(found["reward"][arm == place]):
-            detail = (
-                f"The rewards of {show(names[place])} repeat in the very same order, so its rows "
-                "were pasted more than once. Delete the copies, or say unit=False if they are none."
-            )
-            log.problems.append(Problem("copies", detail))
-            return
 
 
 def _groups(log: Log, names: dict[str, list[str]], cells: Cells) -> Iterator[tuple[Arm, Cells]]:

@@ -9,12 +9,12 @@ import numpy as np
 from multiarm.bandit import Bandit
 from multiarm.checks import InputError, show
 from multiarm.inference.statistics import Floats, ratio
-from multiarm.logs.arrays import numbered
+from multiarm.logs.arrays import by_part, merged, numbered
 from multiarm.logs.catalogues import features_by_name, with_features
-from multiarm.logs.confounders import allow_for_design
+from multiarm.logs.columns import widest_squares
 from multiarm.logs.contexts import Features, contexts_for
-from multiarm.logs.homogeneity import arm_variance, by_part, rates_move
-from multiarm.logs.log import Log, Rows, widest_squares
+from multiarm.logs.homogeneity import arm_variance, rates_move
+from multiarm.logs.log import Log, Rows
 from multiarm.logs.reliability import STRETCHES, split_moves, stretches, varies_by_row
 from multiarm.rewards import CodedArms, checked_rewards
 from multiarm.tables import TableSource
@@ -62,19 +62,16 @@ def warm_start(
     for each in learners:
         for name in filter(described.get, described):
             each.set_features(name, described[name])
-        _teach(each, rows, history, contexts_for(each, rows, features, (arm, reward)), position)
-    return bandit
-
-
-def _teach(bandit: Bandit, rows: Rows, history: "History", contexts: Any, position: Any) -> Bandit:
-    if (slot := rows.positions(position)) is None and contexts is None:
-        return history.teach(bandit)
-    if rows.trials is not None:
-        raise InputError(
-            f"These rows are counts, but {bandit.policy.name} learns from one context or position "
-            "at a time. Give a row for each decision."
-        )
-    bandit.update_many(CodedArms(rows.names, rows.arm), rows.reward, contexts, slot)
+        contexts, slot = contexts_for(each, rows, features), rows.positions(position)
+        if contexts is None and slot is None:
+            history.teach(each)
+        elif rows.trials is None:
+            each.update_many(CodedArms(rows.names, rows.arm), rows.reward, contexts, slot)
+        else:
+            raise InputError(
+                f"These rows are counts, but {each.policy.name} learns from one context or "
+                "position at a time. Give a row for each decision."
+            )
     return bandit
 
 
@@ -93,7 +90,6 @@ def _read(
     **reading: Any,
 ) -> tuple[Rows, "History"]:
     log = Log(table, arm, reward, probability, bounds, reading)
-    allow_for_design(log)
     rows = log.rows(by_time=True)
     if log.problems:
         raise InputError(log.problems[0].detail)
@@ -175,7 +171,7 @@ class History:
 
     def _levelled(self, period: np.ndarray, trials: Floats, weight: Floats | None) -> Floats | None:
         """Weights that give every arm the same mix of periods, where its own mix misleads."""
-        period = _merged(period, MOST_COMPARED)
+        period = merged(period, MOST_COMPARED)
         if self.trials is None:
             reward = self.reward - self.reward[0]  # so that an offset does not drown the spread
             squared = reward**2
@@ -222,7 +218,7 @@ class History:
                 f"{MAX_TAUGHT:,} at once. Give only the recent ones."
             )
         arms, scale = len(self.names), 1.0 if weight is None else weight
-        period = 0 * self.arm if self.period is None else _merged(self.period, MOST_PERIODS)
+        period = 0 * self.arm if self.period is None else merged(self.period, MOST_PERIODS)
         count, total = np.cumsum(by_part(period, self.arm, scale * trials, scale * self.reward), 1)
         wins = (total - low * count) / (high - low)
         if (impossible := (wins[-1] < -1e-6) | (wins[-1] > count[-1] + 1e-6)).any():
@@ -247,8 +243,3 @@ class History:
                 random.shuffle(kinds := np.repeat(np.arange(3 * arms), times))
                 yield np.tile(np.arange(arms), 3).take(kinds), values.clip(low, high).take(kinds)
                 taught, won = taught + now, won + whole + rest
-
-
-def _merged(period: np.ndarray, most: int) -> np.ndarray:
-    periods = int(period.max()) + 1
-    return period.astype(np.int64) * min(most, periods) // periods

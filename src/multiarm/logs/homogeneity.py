@@ -61,10 +61,3 @@ def arm_variance(count: Floats, total: Floats, squares: Floats) -> Floats:
     """Of one reward, from sums by [stretch, arm]."""
     mean, square = ratio(total.sum(0), count.sum(0)), ratio(squares.sum(0), count.sum(0))
     return np.where(square - mean**2 > 1e-12 * square, square - mean**2, 0)
-
-
-def by_part(part: np.ndarray, arm: np.ndarray, *terms: Floats | None) -> list[np.ndarray]:
-    """The sum of each term by [part, arm]. None counts the rows."""
-    parts, arms = int(part.max(initial=0)) + 1, int(arm.max(initial=0)) + 1
-    cell = part * arms + arm
-    return [np.bincount(cell, each, parts * arms).reshape(parts, arms) for each in terms]

@@ -8,9 +8,9 @@ from multiarm.checks import show
 from multiarm.inference.estimates import unseen_weight
 from multiarm.inference.ranges import thinness
 from multiarm.inference.statistics import Floats, Statistics, ratio
-from multiarm.logs.arrays import numbered, rows_per_unit
+from multiarm.logs.arrays import by_part, merged, numbered, rows_per_unit
 from multiarm.logs.estimators import Estimate, Intervals, dot
-from multiarm.logs.homogeneity import BEYOND_LUCK, ChiSquare, by_part, rates_move, same_split
+from multiarm.logs.homogeneity import BEYOND_LUCK, ChiSquare, rates_move, same_split
 from multiarm.logs.log import Rows
 
 STRETCHES = 20  # of consecutive rows, between which rates and shares are compared
@@ -43,22 +43,18 @@ def drifts(rows: Rows) -> bool:
 
 def split_moves(rows: Rows) -> bool:
     """Whether the arms' shares move along rows that may be in the order of time."""
-    arm = rows.arm[:: len(rows.arm) // 100_000 + 1]
-    count = by_part(stretches(len(arm)), arm, None)[0]
-    if not same_split(count).is_large:
-        return False
-    if not _is_uneven(rows, count):
+    step = len(rows.arm) // 100_000 + 1
+    arm, time = rows.arm[::step], None if rows.time is None else numbered(rows.time[::step])
+    # With times, the rows of one day stay together, since they may be sorted by arm.
+    count = by_part(stretches(len(arm)) if time is None else merged(time, STRETCHES), arm, None)[0]
+    # Rows of one unit share its arm, so they are less proof.
+    if not same_split(count / (1 if rows.unit is None else rows_per_unit(rows.unit))).is_large:
         return False
     # Rows that are sorted by their rewards, if only day by day, seldom go from paid to unpaid.
     paid = rows.reward != 0
     is_clumped = np.count_nonzero(np.diff(paid)) < len(paid) * paid.var()  # half of what is due
     sorted_by_arm = np.count_nonzero(np.diff(rows.arm)) < len(rows.names)
-    return not (is_clumped or sorted_by_arm or sorted_by_reward(rows))
-
-
-def _is_uneven(rows: Rows, count: Floats) -> bool:
-    """Rows of one unit share its arm, so they are less proof of it."""
-    return same_split(count / (1 if rows.unit is None else rows_per_unit(rows.unit))).is_large
+    return time is not None or not (is_clumped or sorted_by_arm or sorted_by_reward(rows))
 
 
 def uneven_segments(rows: Rows) -> list[str]:
@@ -71,16 +67,14 @@ def uneven_segments(rows: Rows) -> list[str]:
 
 def uneven_times(rows: Rows) -> list[str]:
     """Likewise, where the probabilities say that the split never moved."""
-    if rows.probability is None or not split_moves(rows):
+    if rows.probability is None or varies_by_row(rows.arm, rows.probability):
         return []
-    if varies_by_row(rows.arm, rows.probability) or not drifts(rows):
-        return []
-    if rows.log.time:  # the rows may only have been sorted by arm within each day
-        time = numbered(rows.log.times(rows.table))
-        stretch = time * min(STRETCHES, time.max() + 1) // (time.max() + 1)
-        if not _is_uneven(rows, by_part(stretch, rows.arm, None)[0]):
-            return []
-    return ["the split and the rates both move along the log, so give each row's own probability"]
+    doubt = (
+        "the split and the rates both move along the log while the probabilities do not, so "
+        "evaluate each period by itself if arms came and went, or else give each row's own "
+        "probability"
+    )
+    return [doubt] * (split_moves(rows) and drifts(rows))
 
 
 def sorted_by_reward(rows: Rows) -> bool:

@@ -17,7 +17,7 @@ from multiarm.engine.drivers import MAX_LAG, due
 from multiarm.engine.policy import Policy
 from multiarm.inference.evidence import confidence_level
 from multiarm.inference.statistics import Floats, ratio
-from multiarm.logs import confounders, reliability
+from multiarm.logs import reliability
 from multiarm.logs.agent_runs import AgentRun
 from multiarm.logs.catalogues import features_by_name, with_features
 from multiarm.logs.contexts import Features, contexts_for, read_contexts
@@ -105,7 +105,6 @@ def replay(
     policies = named_policies(policy if several else {"": policy}, as_policy_or_agent)
     lag = whole("batch", batch, 1, MAX_LAG), whole("delay", delay, 0, MAX_LAG)
     workers = checked_workers(workers, executor)
-    confounders.allow_for_design(log)
     rows = log.decisions("replay", by_time=True)
     slot = rows.positions(position)
     goal = log.settings.question.get("goal", "max") if goal is None else goal
@@ -126,9 +125,9 @@ def replay(
         kind = Tally if isinstance(each, AgentPolicy) else Bandit
         bandit = kind(arms, each, first.seed, goal=goal, patience=max(sum(lag), PATIENCE))
         if kind is Tally and reads[name]:
-            contexts = as_matrix(read_contexts(rows, read, (arm, reward), named=False))
+            contexts = as_matrix(read_contexts(rows, read, named=False))
         else:
-            contexts = contexts_for(bandit, rows, read, (arm, reward))
+            contexts = contexts_for(bandit, rows, read)
         players[name] = _Player(bandit, rows, contexts, slot, lag)
     _play(list(players.values()), traffic, runs, workers, executor)
 

@@ -1,15 +1,17 @@
-"""Rows that must not be added up as they stand: running totals, copies and subtotals."""
+"""Running totals, which must not be added up as they stand."""
 
 import re
+from typing import Any
 
 import numpy as np
 
 from multiarm.checks import InputError, show
 from multiarm.inference.evidence import Problem
-from multiarm.logs import detection
-from multiarm.logs.arrays import Steps, numbered, subtotals
+from multiarm.inference.statistics import Floats, ratio
+from multiarm.logs.arrays import numbered
 from multiarm.logs.columns import Columns
-from multiarm.tables import MISSING, Table
+from multiarm.logs.copies import without_doubles
+from multiarm.tables import Table
 
 MOST_ROWS = 50_000  # of counts, that are searched
 _RUNNING = re.compile(r"(?i)(\b|_)cum|running|to.?date|so.?far")
@@ -26,7 +28,7 @@ def tidy(log: Columns) -> bool:
     if not len(rows := head.position()):
         return False
     if whole := whole or bool(log.trials and rows[-1] < MOST_ROWS):
-        head = log.table = _without_doubles(log, head) if log.trials else head
+        head = log.table = without_doubles(log, head) if log.trials else head
     if cumulative is None and _look_running(log, head):
         if not named:
             raise InputError(
@@ -41,24 +43,71 @@ def tidy(log: Columns) -> bool:
     return whole
 
 
-def series(log: Columns, table: Table) -> np.ndarray:
-    """Rows share a number if one running total could run through them."""
-    parts = [table.identity(name) for name in (*log.by, log.unit) if name and name in table]
-    outcomes = [table.readings(log.reward)] if log.frequency else []
-    return numbered(table.labels(log.arm)[1], *parts, *outcomes)
+class Steps:
+    """The rows of each series in the order of time. Those of one time are one step."""
+
+    def __init__(self, series: np.ndarray, time: np.ndarray) -> None:
+        self.step = numbered(series, time)
+        self.row = np.unique(self.step, return_index=True)[1]  # one for each step
+        self.series = series[self.row]
+        self.first = np.diff(self.series, prepend=-1) > 0
+        self.last = np.roll(self.first, -1)
+
+    def sums(self, column: Floats) -> np.ndarray:
+        return np.bincount(self.step, column)
+
+    def rises(self, column: Floats) -> Floats:
+        """What each step adds to a running total."""
+        sums = self.sums(column)
+        return sums - np.where(self.first, 0, np.roll(sums, 1))
+
+    def increments(self, column: Floats) -> Floats:
+        """`rises`, on the rows."""
+        found = np.zeros(len(column))
+        found[self.row] = self.rises(column)
+        return found
+
+    def look_running(self, columns: list[Floats], least: int) -> bool:
+        """Whether nearly all series only grow, for at least so many steps.
+
+        Under four steps, that may be luck, so they must also grow about as a sum would.
+        """
+
+        def each(marks: Any) -> np.ndarray:
+            return np.bincount(self.series, marks & ~self.first)
+
+        steps, sums, rises = each(True), self.sums(columns[0]), each(self.rises(columns[0]) > 0)
+        growth = ratio(sums[self.last], sums[self.first])
+        summing = (
+            (growth >= 1 + steps / 2) & ((steps > 1) | (growth <= 4)) & ((steps > 0).sum() > 1)
+        )
+        running = (rises >= least) & ((rises >= 4) | summing)
+        for column in columns:  # a long series may have been corrected now and then
+            running &= each(self.rises(column) < 0) <= steps // 10
+        return bool(running.sum() > 0.75 * (steps > 0).sum())
+
+    def split_moved(self, trials: Floats, group: np.ndarray) -> bool:
+        """Whether some series' share of its group's running total halfway is far from its last."""
+        sums, group = self.sums(trials), group[self.row[self.last]]
+        middle = (np.flatnonzero(self.first) + np.flatnonzero(self.last)) // 2
+        shares = [
+            sums[at] / np.maximum(np.bincount(group, sums[at])[group], 1)
+            for at in (middle, self.last)
+        ]
+        return bool((abs(shares[0] - shares[1]) > 0.02 + 2 / np.sqrt(1 + sums[middle])).any())
 
 
 def _steps(log: Columns, table: Table, untimed: np.ndarray) -> Steps:
-    time = log.times(table) if log.time else untimed
+    time = log.times(log.time_keys(table)) if log.time else untimed
     apart = log.trials and log.time  # counts of one time, as for several countries, are one step
-    return Steps(series(log, table), time if apart else numbered(time, table.position()))
+    return Steps(log.series(table), time if apart else numbered(time, table.position()))
 
 
 def _look_running(log: Columns, table: Table) -> bool:
     rewards = np.nan_to_num(table.readings(log.reward))
     if not log.trials and rewards.max() <= 1:
         return False
-    if series(log, table).max() + 1 == len(rewards):  # a row for each arm
+    if log.series(table).max() + 1 == len(rewards):  # a row for each arm
         return False
     growing = [log.counts(table)] if log.trials else []
     growing += [] if log.summaries or log.frequency else [rewards]
@@ -96,28 +145,5 @@ def _take_increments(log: Columns) -> None:
                 "or say period=False if the rates were steady."
             )
             log.problems.append(Problem("drift", detail))
-        log.table, log.time, log.period = table.where(steps.last[steps.step]), "", ""
-
-
-def _without_doubles(log: Columns, table: Table) -> Table:
-    table.check_totals(log.arm)
-    if not log.time:
-        return table
-    if log.asked.unit is not False:
-        cells = numbered(*map(table.texts, detection.other_columns(table, [])))
-        is_copy = log.counts(table) >= 20
-        is_copy[np.unique(cells, return_index=True)[1]] = False
-        if is_copy.any():
-            table = table.where(~is_copy)
-            log.notes.append(
-                f"Left out {is_copy.sum():,} rows that repeat others in every cell. If they are "
-                "no copies, say unit=False."
-            )
-    undated = table.matches(log.time, f"{MISSING}|all|sum|overall|.*total.*")
-    if table.totals == "keep" or not undated.any():
-        return table
-    summed = undated & subtotals(series(log, table), log.counts(table))
-    if summed.any() and table.totals is None:
-        remedy = 'Delete it, or say totals="skip" or totals="keep" (--totals).'
-        table.refuse(log.trials, summed, f"the sum of its arm's other rows. {remedy}")
-    return table.where(~summed)
+        log.table = table.where(steps.last[steps.step])
+        log.time, log.period, log.is_dated = "", "", False

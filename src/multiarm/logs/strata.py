@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from multiarm.inference.checks import NEARLY_EVEN
 from multiarm.inference.estimates import effective_rows
 from multiarm.inference.evidence import Problem
 from multiarm.inference.statistics import Floats, Statistics, ratio
-from multiarm.logs import detection, running_totals
+from multiarm.logs import detection
 from multiarm.logs.aggregation import Axis, Cells
-from multiarm.logs.arrays import numbered, ranks
-from multiarm.logs.homogeneity import by_part, same_rate, same_split
+from multiarm.logs.arrays import by_part, numbered, ranks
+from multiarm.logs.homogeneity import same_rate, same_split
 from multiarm.logs.log import Log
 from multiarm.tables import Column, grouped
 
@@ -27,6 +28,10 @@ _BLOCKS = Problem(
     "order",
     "The rows are sorted in blocks, so their order cannot show whether the split moved over time. "
     "Give a column of dates or periods, or say period=False if the split never changed.",
+)
+_ONE_SPLIT = (
+    "The split is uneven, and is taken to have been the same throughout. If it moved, as in a "
+    "ramp-up or under a bandit, give a column of times or probabilities, or the rows in order."
 )
 _TURNS = Problem(
     "turns",
@@ -56,16 +61,16 @@ def axes(log: Log) -> dict[str, Axis]:
     is_mixed = np.count_nonzero(np.diff(test)) > len(test) / 10
     width = arms * (test.max() + 1.0 if is_mixed or not log.by else 1 / 64)
     if log.time:
-        times = log.times(sample)
+        times = log.times(log.time_keys(sample))
         is_coarse = len(np.unique(times)) <= max(50, len(times) / 50)
-        found["time"] = time_axis(log, times, None if is_coarse or log.in_memory else width)
+        found["time"] = _time_axis(log, times, None if is_coarse or log.in_memory else width)
         if log.trials or log.probability or not is_coarse:
             return found
         width *= 1 if detection.is_sorted(times) else 256  # every stretch may hold every time
     elif log.frequency or (log.trials and log.segments):
         return found
     elif log.trials and log.in_memory:
-        series = running_totals.series(log, table)
+        series = log.series(table)
         if np.ptp(np.bincount(series, minlength=1)) == 0:  # each arm's first row is the first day's
             return found | {"time": Axis(ranks(series), lambda rank: rank)}
     # The longer the log, the less bias it can bear, so stretches grow as the root of its length.
@@ -73,16 +78,10 @@ def axes(log: Log) -> dict[str, Axis]:
     return found | {"order": Axis(table.position(), lambda row: _root(row * (1 / width) + start))}
 
 
-def time_axis(log: Log, times: np.ndarray, width: float | None) -> Axis:
+def _time_axis(log: Log, times: np.ndarray, width: float | None) -> Axis:
     """Stretches as for the order of rows, going by the first `times`; or else each time alone."""
-    column = log.table.time(log.time)
-    if column is not None:
-        times = times[times != 0]
-    elif np.isfinite(log.sample.readings(log.time)).sum() > len(times) / 2:
-        column = log.table.number(log.time, blank=0)
-    else:
-        return Axis(log.table.identity(log.time, anonymous=False), lambda label: label)
-    if width is None or not len(times) or not np.ptp(times):
+    column, times = log.time_keys(log.table), times[times != 0]  # 0 is an empty cell
+    if width is None or not log.is_dated or not len(times) or not np.ptp(times):
         return Axis(column, lambda time: time)
     # Times in no order already span the whole log, however long it is.
     step = np.ptp(times) / len(times) * width / (1 if detection.is_sorted(times) else 16)
@@ -108,6 +107,7 @@ class Stretches:
     def __init__(self, cells: Cells, arms: int, log: Log) -> None:
         self.keys, self.sums, self.arms = cells.columns, cells.statistics, arms
         self.are_counts, self.has_units = bool(log.trials), log.has_units
+        self.split_unsaid = log.split is None and not log.probability
         self.arm, self.pooled = self.keys["arm"], np.zeros(self.sums.shape, np.intp)
 
     def strata(self, weighted: bool) -> Strata:
@@ -147,7 +147,10 @@ class Stretches:
     def _by_order(self) -> Strata:
         fine = self._stretches("order")
         if not self._split_moves(fine) or self._sorted_by_reward(fine):
-            return Strata(self.pooled)
+            # A split that moved seldom ends even, and shuffled rows would hide the move.
+            units = self._units(self.pooled)
+            is_uneven = NEARLY_EVEN * units.max() > units.min() + 4 * np.sqrt(units.max())
+            return Strata(self.pooled, note=_ONE_SPLIT * bool(is_uneven and self.split_unsaid))
         if self._sorted_by_arm(fine, self.pooled):
             note = "The rows come arm by arm, so the arms are taken to have run side by side."
             return Strata(self.pooled, note="" if self.are_counts else note)
