@@ -58,7 +58,7 @@ class Case:
 
         moves = {}
         if self.level:
-            moves["level"] = lambda step: self.level(step / self.steps)
+            moves["level"] = [self.level(step / self.steps) for step in range(self.steps)]
         if self.change:
             parts = range(1, PHASES)
             moves["changes"] = {self.steps * i // PHASES: means((i + 0.5) / PHASES) for i in parts}

@@ -1,6 +1,5 @@
 """Policies in plain Python, and what checks their answers."""
 
-import contextlib
 import functools
 import inspect
 import operator
@@ -24,8 +23,7 @@ class Agent:
 
     Pass the class itself, or any function of `(arms, rng)` that returns an instance. Each run
     gets an instance of its own. To see contexts, write `choose(self, context)` and
-    `update(self, arm, reward, context)`; a context is a NumPy vector. On a `Catalogue`, write
-    `rank(self, k, items, context)` and `update(self, item, reward, context, position)`.
+    `update(self, arm, reward, context)`; a context is a NumPy vector.
 
     Args:
         arms: How many arms there are.
@@ -134,34 +132,6 @@ class Player:
             self.agent.update(arm, self._sign * reward)
         else:
             self.agent.update(arm, self._sign * reward, context)
-
-
-class Ranker:
-    """The agent of one run on a catalogue, whose items come and go."""
-
-    def __init__(self, policy: AgentPolicy, arms: int, seed: int, run: int, sign: int) -> None:
-        self._agent, self._sign = policy.agent(arms, seed, run), sign
-        rank, update = (getattr(self._agent, each, None) for each in ("rank", "update"))
-        if not (_takes(rank, 3) and _takes(update, 4)):
-            raise InputError(
-                f"A catalogue needs rankings of items that come and go. Give {policy} the methods "
-                "rank(self, k, items, context) and update(self, item, reward, context, position), "
-                "or play by hand, with problem.start()."
-            )
-
-    def rank(self, k: int, items: dict[int, Any], context: Any) -> list[int]:
-        answer = self._agent.rank(k, dict(items), context)
-        with contextlib.suppress(TypeError):
-            ranking = list(map(operator.index, answer))
-            if len(ranking) == len(items.keys() & ranking) == k:
-                return ranking
-        raise InputError(
-            f"{type(self._agent).__name__}.rank returned {show(answer)}, but it must return {k} "
-            "different items that are on offer. Take them from the keys of items."
-        )
-
-    def update(self, item: int, reward: float, context: Any, position: int) -> None:
-        self._agent.update(item, self._sign * reward, context, position)
 
 
 class Tally(Bandit):

@@ -11,7 +11,7 @@ from multiarm.display.archives import read
 KINDS = {
     "simulation.results": ["Simulation", "Sweep"],
     "simulation.outcome": ["Outcome", "Curves", "Paths"],
-    "simulation.tasks": ["Plan"],
+    "simulation.plan": ["Plan"],
     "simulation.trace": ["Trace", "Step"],
     "inference.report": ["Analysis", "ArmResult", "LevelResult", "ByName", "Gain", "Problem"],
     "logs.analysis": ["Analyses"],

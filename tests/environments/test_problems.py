@@ -15,8 +15,7 @@ def uniform(problem, steps, **options):
     [
         ({"level": [1, 2, 0]}, [1] * 4 + [2] * 4 + [0] * 4),
         ({"level": [1, 2], "every": 5}, [1] * 5 + [2] * 5 + [1] * 2),
-        ({"level": lambda step: step / 6}, np.arange(12) / 6),
-        ({"level": lambda step: step / 6, "every": 6}, [0] * 6 + [1] * 6),
+        ({"level": np.arange(12) / 6}, np.arange(12) / 6),
     ],
 )
 def test_a_level_multiplies_every_mean_and_the_regret(moves, factors):
@@ -32,7 +31,7 @@ def test_a_level_multiplies_every_mean_and_the_regret(moves, factors):
 def test_a_level_goes_with_changes_and_with_revenue():
     problem = ma.Bernoulli([0.1, 0.1], changes={2: [0.4, 0.4]}, level=[1, 2], every=1)
     assert uniform(problem, 4).curves.reward == pytest.approx([0.1, 0.2, 0.4, 0.8], abs=0.04)
-    problem = ma.Revenue([0.2, 0.2], 10, 0, level=lambda step: 1 + 3 * step)
+    problem = ma.Revenue([0.2, 0.2], 10, 0, level=[1, 4])
     assert uniform(problem, 2).curves.reward == pytest.approx([2, 8], abs=0.4)
 
 
@@ -46,7 +45,6 @@ def test_a_level_goes_with_changes_and_with_revenue():
         {"level": [1, np.nan]},
         {"level": []},
         {"level": 2},
-        {"level": lambda step: [1, 2]},
         {"every": 5},
     ],
 )

@@ -29,7 +29,7 @@ class Walking(ma.Environment):
 PROBLEMS = [
     ma.Bernoulli({"a": 0.3, "b": 0.6}, drift=0.05, changes={9: [0.9, 0.1]}),
     ma.Bernoulli([[0.2, 0.5], [0.9, 0.1]], level=[1, 0.5, 0.1]),
-    ma.Bernoulli(lambda step: [step / 50, 0.5], level=lambda step: 1 - step / 49, every=7),
+    ma.Bernoulli(lambda step: [step / 50, 0.5], level=[1, 0.8, 0.3], every=7),
     ma.Gaussian(lambda step: {"u": math.sin(step), "v": 0}, sd=[1, 2]),
     ma.Revenue(lambda step: [0.1, step / 100], order=[5, 9], level=[1, 2]),
     ma.testbed(drift=0.1),

@@ -38,40 +38,20 @@ def test_what_has_no_meaning_for_a_catalogue_is_refused():
         ma.simulate(ma.Catalogue(), looks=10)
     with pytest.raises(ma.InputError, match="ranks several"):
         ma.trace(ma.Catalogue())
+    with pytest.raises(ma.InputError, match="by hand"):
+        ma.simulate(ma.Catalogue(), ma.Agent)
 
 
-class Newest(ma.Agent):
-    def rank(self, k, items, context):
-        return sorted(items)[: -k - 1 : -1]
-
-    def update(self, item, reward, context, position): ...
-
-
-@pytest.mark.parametrize(("goal", "sign"), [("max", 1), ("min", -1)])
-def test_an_agent_meets_what_a_visit_does(goal, sign):
-    problem, seen, learned = ma.Catalogue(4, [1, 0.5], turnover=2, rate=0.4), [], []
-
-    class Noting(Newest):
-        def rank(self, k, items, context):
-            seen.append((items, context))
-            return super().rank(k, items, context)
-
-        def update(self, *given):
-            learned.append(given)
-
-    outcome = ma.simulate(problem, Noting, 50, 1, 3, delay=9, batch=5, goal=goal)["Noting"]
-    visit, expected = problem.start(3, 50), []
-    for items, context in seen:
-        assert (items, context) == (visit.arms, visit.context)
-        ranking = [max(items), max(items) - 1]
+def test_a_visit_pays_what_run_0_does():
+    problem = ma.Catalogue(4, [1, 0.5], turnover=2, rate=0.4)
+    visit, clicks = problem.start(3, 50), 0
+    bandit = ma.Bandit(visit.arms, "ucb1", seed=3)
+    for _ in range(50):
+        for item in visit.arms.keys() - set(bandit.arms):
+            bandit.add_arm(item, visit.arms[item])
+            bandit.remove_arm(item - 4)
+        ranking = bandit.rank(2)
         for slot, click in enumerate(visit.pull(ranking)):
-            expected.append((ranking[slot], sign * click, context, slot))
-    assert learned == expected[: 2 * (50 - 9)]
-    assert outcome.total_reward[0] == sign * sum(each[1] for each in expected)
-
-
-@pytest.mark.parametrize("answer", [[0, 0], [0], [0, 1, 2], [0, 99], [0.0, 1.0], 1, None])
-def test_a_bad_ranking_is_explained(answer):
-    odd = type("Odd", (Newest,), {"rank": lambda self, k, items, context: answer})
-    with pytest.raises(ma.InputError, match="2 different items"):
-        ma.simulate(ma.Catalogue(4, [1, 0.5]), odd, 5, 1)
+            bandit.update(ranking[slot], click, position=slot)
+            clicks += click
+    assert ma.simulate(problem, "ucb1", 50, 1, 3)["ucb1"].total_reward[0] == clicks

@@ -144,7 +144,7 @@ def test_an_arm_whose_rewards_are_all_on_their_way_has_no_estimate():
 
     result = ma.simulate(ma.Gaussian([1, 5], sd=0), Late, 10, 1, delay=3, goal="min")
     assert (result["Late"].ends_on_best, result["Late"].simple_regret[0]) == (1, 0)
-    assert np.isnan(result.to_frame("arms").estimate[1])
+    assert result["Late"].rewarded.tolist() == [[True, False]]
 
 
 def test_a_table_of_one_value_has_no_verdict():

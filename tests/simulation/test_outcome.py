@@ -47,4 +47,3 @@ def test_frames_have_the_numbers():
     assert list(result.to_frame("policies").regret) == pytest.approx(list(means["mean"]))
     medians = result.to_frame("quantiles").query("step == 50 and quantile == 0.5")
     assert list(medians.regret) == pytest.approx(list(means["median"]))
-    assert list(result.to_frame("arms").groupby("policy").pulls.sum()) == pytest.approx([50, 50])

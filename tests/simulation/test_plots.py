@@ -45,13 +45,6 @@ def test_a_band_is_what_it_says(result, band):
     assert not result.plot("regret", band="none").axes[0].collections
 
 
-def test_the_mean_reward_so_far_ends_at_the_total(result):
-    (axes,) = result.plot("average", band="sd").axes
-    totals, (x, y) = result["ucb1"].total_reward, axes.collections[0].get_paths()[0].vertices.T
-    assert axes.lines[0].get_ydata()[-1] == pytest.approx(totals.mean() / 1000)
-    assert np.ptp(y[x == 1000]) == pytest.approx(2 * totals.std(ddof=1) / 1000)
-
-
 def test_a_newcomer_is_told_what_things_mean(result, tmp_path):
     page = result.save(tmp_path / "r.html").read_text()
     for words in ("0.7 for arm 2", "Optimal&#34; is", "Ends on best&#34; is", "Lai–Robbins rate, "):

@@ -42,15 +42,19 @@ def stretched(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(tasks, "STRETCH_WORK", 0)
             result = ma.simulate(problem, {"it": policy}, **options)
-            assert result.plan.stretch_address(result["it"].policy, result.problem)
+            task = tasks.Task(result["it"].policy, result.problem, result.plan, 0, 1, 0.0)
+            assert task.compile()["stretch"]
         return result["it"]
 
     return simulate
 
 
 @pytest.mark.parametrize(("policy", "problem", "options", "runs"), CASES)
-def test_results_are_those_of_the_whole_loop(stretched, policy, problem, options, runs):
+def test_results_are_those_of_the_whole_loop(
+    stretched, monkeypatch, policy, problem, options, runs
+):
     options = {**options, "steps": 12_345, "runs": runs, "seed": 5}
+    monkeypatch.setattr(tasks, "STRETCH_WORK", np.inf)
     quick, slow = stretched(problem, policy, **options), ma.simulate(problem, policy, **options)
     for name in ("pulls", "values", "regret", "total_reward"):
         np.testing.assert_array_equal(getattr(quick, name), getattr(slow[policy], name))

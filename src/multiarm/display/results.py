@@ -49,7 +49,7 @@ class Result(Summarised):
 
         Args:
             rows: What a row stands for, where the result has several tables. A simulation has
-                "runs" (the default), "policies", "curves", "quantiles" and "arms".
+                "runs" (the default), "policies", "curves" and "quantiles".
         """
         import pandas
 

@@ -9,7 +9,8 @@ import numpy as np
 from multiarm.checks import InputError, as_list, number, show, whole
 from multiarm.engine.ranking import MAX_SLOTS, checked_slots
 from multiarm.environments.contexts import ContextProblem
-from multiarm.environments.visit import CatalogueVisit
+from multiarm.environments.visit import check_end
+from multiarm.numerics.streams import REWARDS
 
 TOPICS, SEGMENTS = 8, 5
 
@@ -62,7 +63,7 @@ class Catalogue(ContextProblem):
         self.turnover = None if turnover is None else whole("turnover", turnover, 1, 10**12)
         self.signal = number("signal", signal, 0, 100)
 
-    def start(self, seed: int = 0, steps: int | None = None) -> CatalogueVisit:
+    def start(self, seed: int = 0, steps: int | None = None) -> "CatalogueVisit":
         """Play by hand: the visit's `pull(ranking)` gives the clicks of run 0 of `simulate`.
 
         Args:
@@ -74,6 +75,11 @@ class Catalogue(ContextProblem):
     def plot(self, *panels: str, **options: Any) -> Any:
         """Refused, since no arm stays long enough to be drawn."""
         raise InputError("A catalogue's items come and go, so it has no figure. Use episode().")
+
+    def click_bars(self, seed: int, run: int, steps: int) -> np.ndarray:
+        """By [step, slot]: an item there is clicked if its rate is over the bar."""
+        luck = np.random.default_rng([seed, run, REWARDS]).random((steps, len(self.views)))
+        return luck / np.maximum(self.views, 1e-300)
 
     def _draw(self, random: np.random.Generator, steps: int) -> Shelf:
         oldest = np.arange(steps) // (self.turnover or steps)
@@ -101,3 +107,41 @@ class Catalogue(ContextProblem):
         new = f", with a new item every {self.turnover:,} steps" if self.turnover else ""
         slots = f"{len(self.views)} slot{'s' * (len(self.views) > 1)}"
         return f"a catalogue of {len(self.arms):,} items in {slots}{new}"
+
+
+class CatalogueVisit:
+    """One run of a catalogue, whose items come and go."""
+
+    def __init__(self, catalogue: Catalogue, seed: int, steps: int | None) -> None:
+        self.step, self._shelf = 0, catalogue.episode(seed, 0, steps)
+        self._bars = catalogue.click_bars(seed, 0, len(self._shelf.oldest))
+
+    @property
+    def means(self) -> dict[int, float]:
+        """The click rate of each item on offer, if it is seen."""
+        check_end(self.step, len(self._bars))
+        return dict(
+            enumerate(self._shelf.means[self.step].tolist(), int(self._shelf.oldest[self.step]))
+        )
+
+    @property
+    def arms(self) -> dict[int, Any]:
+        """The features of each item on offer."""
+        return {item: self._shelf.items[item] for item in self.means}
+
+    @property
+    def context(self) -> Any:
+        return self.means and self._shelf.contexts[self.step]
+
+    def pull(self, ranking: Any) -> Any:
+        """The click on each item of a ranking, or on one item in the first slot."""
+        if isinstance(ranking, int | np.integer):
+            return self.pull([ranking])[0]
+        items, means, bars = as_list("items", ranking), self.means, self._bars[self.step]
+        if len(means.keys() & items) < len(items) or len(items) > len(bars):
+            raise InputError(
+                f"The ranking is {show(items)}, but it must have at most {len(bars)} different "
+                "items that are on offer. Take them from visit.arms."
+            )
+        self.step += 1
+        return [float(bar < means[item]) for item, bar in zip(items, bars, strict=False)]

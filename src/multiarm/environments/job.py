@@ -24,6 +24,8 @@ class Job(Block):
     width: int  # lanes
     playing: int  # those of them that hold a run
     step: int  # from 0
+    phase: int  # the next one of `changes`
+    next_level: int  # the step at which the next one begins
     next_point: int
     next_mark: int
     run: int  # of the first lane, counted within this job
@@ -70,8 +72,8 @@ class Job(Block):
     queued_rewards: Doubles
     unpaid: int  # set where a reward of the user's own raised an error or was not finite
     # What is kept.
-    regrets: Doubles  # [run], as is the next
-    totals: Doubles
+    regret: Doubles  # [run], as is the next
+    total_reward: Doubles
     pulls: Integers  # [run, arm], as are the next three
     rewarded: Indices  # 1 where a reward has arrived
     values: Doubles

@@ -74,7 +74,7 @@ def _means(problem: Problem, seed: int, steps: int, axes: Axes) -> None:
 
 def plot_problem(problem: Problem, names: Sequence[str], ax: Any, seed: int, steps: Any) -> Any:
     if steps is None:
-        cycle = (problem.every or 0) * (len(problem.level) if np.ndim(problem.level) else 10)
+        cycle = problem.every * len(problem.level) if problem.every else 0
         steps = max(problem.usual_steps, cycle, 2 * max(problem.changes, default=0))
         steps = min(problem.steps or (steps if problem.moves else DRAWS), 50_000)
     steps, arms = problem.checked_steps(steps, MOST_STEPS), len(problem.arms)

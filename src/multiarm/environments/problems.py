@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,8 +13,7 @@ from multiarm.environments.visit import CompiledRun, Visit
 from multiarm.numerics.streams import Key
 
 Means = Any  # one row, a dict by name, a runs-by-arms array, or a function of the step
-Level = Sequence[float] | Callable[[int], float] | None
-MAX_LEVELS = 10_000_000
+Level = Sequence[float] | None
 MAX_STEPS = 10**12
 
 
@@ -73,7 +72,7 @@ class Problem:
             self.every = whole("every", every, 1, 10**15)
             if level is None:
                 raise InputError("every is how long a level lasts, but there is none. Give level.")
-        self.level = level if level is None or callable(level) else self._checked_level(level)
+        self.level = None if level is None else self._checked_level(level)
 
     def reward(self, mean: float, datum: float, key: Key) -> float:
         """Compiled: one reward, from the arm's mean, its entry in `data` and 32 random bits."""
@@ -124,24 +123,13 @@ class Problem:
         return _within_rows("runs", whole("runs", runs, 1, most), self.runs)
 
     def for_steps(self, steps: int, span: range | None = None) -> Self:
-        """The problem with its functions written out, for a whole run or for a `span` of it."""
+        """The problem with a function's means written out, for a whole run or for a `span`."""
         written, span = copy.copy(self), span or range(steps)
         if callable(self.schedule):
             rows = written_out(self.schedule, span, len(self.arms), self._in_order)
             written.schedule = self._checked(rows, span.start)
-        if self.level is None:
-            return written
-        if callable(self.level):
-            written.every = every = self.every or 1
-            starts = range(span.start // every * every, span.stop, every)
-            if len(starts) > MAX_LEVELS:
-                raise InputError(
-                    f"level would be called {len(starts):,} times, but the limit is "
-                    f"{MAX_LEVELS:,}. Give every={-(-steps // MAX_LEVELS):,} or more."
-                )
-            written.level = list(map(self.level, starts))
-        written.level = written._checked_level(written.level)
-        written.every = written.every or -(-steps // len(written.level))
+            if self.level is not None:
+                written._checked_level(self.level)
         return written
 
     def _checked_level(self, level: Any) -> np.ndarray:
@@ -152,7 +140,7 @@ class Problem:
         if factors.ndim != 1 or not factors.size:
             raise InputError(
                 f"level is {show(level)}, but it must be factors that all means share. Give a "
-                "list such as [1, 1, 2], or a function of the step that returns one number."
+                "list such as [1, 1, 2], or make the means a function of the step."
             )
         number("A level", factors.min(), 0)
         means = self.schedule if isinstance(self.schedule, np.ndarray) else self.means

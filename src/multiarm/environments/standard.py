@@ -20,8 +20,7 @@ class Bernoulli(Problem):
             a list or a dict for the number of steps played.
         drift: The standard deviation of each step of a random walk in every mean.
         changes: `{500: means}` puts new means in place once 500 steps have been played.
-        level: Factors, such as `[1, 1, 2]`, that multiply all means in turn and then over again,
-            or a function that returns one for the number of steps played.
+        level: Factors, such as `[1, 1, 2]`, that multiply all means in turn and then over again.
         every: How many steps each factor lasts. By default a list shares the run evenly.
     """
 
@@ -156,7 +155,6 @@ class Revenue(Problem):
     def for_steps(self, steps: int, span: range | None = None) -> Self:
         written = copy.copy(self)
         written._sales = sales = self._sales.for_steps(steps, span)
-        written.level, written.every = sales.level, sales.every
         written.schedule = None if sales.schedule is None else sales.schedule * self.data
         return written
 

@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from multiarm.checks import Arm, InputError, as_list, show, unknown, whole
-from multiarm.environments.job import MOVE, PAY
-from multiarm.environments.world import Problem, job_for, reward_error
+from multiarm.checks import Arm, InputError, unknown, whole
+from multiarm.environments.job import PAY, Job
+from multiarm.environments.world import Problem, job_for, move_to, reward_error
 from multiarm.jit.compiler import entry_point
-from multiarm.jit.records import call
-from multiarm.numerics.streams import MAX_SEED, REWARDS
+from multiarm.jit.records import block_at, call
+from multiarm.numerics.streams import MAX_SEED
+
+JOB = Job.layout()
 
 
 class Visit:
@@ -62,7 +64,7 @@ class Visit:
     def _ask(self, question: str) -> Any:
         """As in a simulation, an environment is asked once a step, and in one order."""
         if not self._asked:
-            _check_end(self.step, self._last)
+            check_end(self.step, self._last)
             self._asked = {"context": self._run.context(), "means": self._run.means()}
         return self._asked[question]
 
@@ -70,13 +72,17 @@ class Visit:
         return f"<a visit to {self._problem}, after {self.step:,} steps>"
 
 
-def _check_end(step: int, last: int | None) -> None:
+def check_end(step: int, last: int | None) -> None:
     if step == last:
         raise InputError(f"All {step:,} steps have been played. Start again.")
 
 
-def _give(world: int, job: int, order: int) -> int:
-    return call(world, job, order)
+def _move(address: int, step: int) -> None:
+    move_to(block_at(JOB, address), address, step)
+
+
+def _pay(address: int) -> int:
+    return call(block_at(JOB, address).world, address, PAY)
 
 
 class CompiledRun:
@@ -89,8 +95,7 @@ class CompiledRun:
         written = self._problem.for_steps(self._steps, range(1))
         self._job = job = job_for(written, self._seed, 0, 1, self._steps, 1)
         job.point(keys=job.arrays["run_keys"], chosen=np.zeros(1, np.int32), paid=np.zeros(1))
-        self._phases = dict(zip([0, *problem.changes], written.means[:, 0], strict=True))
-        self._give = entry_point(_give, int, int, int)
+        self._move, self._pay = entry_point(_move, int, int), entry_point(_pay, int)
 
     def context(self) -> np.ndarray | None:
         """Move on to the coming step."""
@@ -98,19 +103,10 @@ class CompiledRun:
         if problem.features and step == len(job.arrays["contexts"]):
             contexts, schedule = problem.episode(self._seed, 0, 2 * step)
             job.point(contexts=contexts, schedule=schedule)
-        # Functions are called for this step alone, since they may not hold for later ones.
-        if callable(problem.schedule) or callable(problem.level):
-            written = problem.for_steps(self._steps, range(step, step + 1))
-            if callable(problem.level):
-                job.point(levels=written.level)
-            if callable(problem.schedule):
-                job.point(schedule=written.schedule)
-                job.schedule -= step * written.schedule.nbytes
-        if step in self._phases:
-            job.arrays["means"][:, 0] = self._phases[step]
-        elif job.drift:
-            self._give(job.world, job.address, MOVE)
-        job.level = job.arrays["levels"][step // job.level_every % job.level_count]
+        if callable(problem.schedule):  # for this step alone, since it may not hold for later ones
+            job.point(schedule=problem.for_steps(self._steps, range(step, step + 1)).schedule)
+            job.schedule -= step * job.arrays["schedule"].nbytes
+        self._move(job.address, step)
         return job.arrays["contexts"][step] if problem.features else None
 
     def means(self) -> list[float] | None:
@@ -121,51 +117,7 @@ class CompiledRun:
     def pull(self, arm: int) -> float:
         job = self._job
         job.arrays["chosen"][0] = arm
-        if not self._give(job.world, job.address, PAY):
+        if not self._pay(job.address):
             raise reward_error(self._problem, job)
         job.step += 1
         return job.arrays["paid"].item()
-
-
-def click_bars(catalogue: Problem, seed: int, run: int, steps: int) -> np.ndarray:
-    """By [step, slot]: an item there is clicked if its rate is over the bar."""
-    luck = np.random.default_rng([seed, run, REWARDS]).random((steps, len(catalogue.views)))
-    return luck / np.maximum(catalogue.views, 1e-300)
-
-
-class CatalogueVisit:
-    """One run of a catalogue, whose items come and go."""
-
-    def __init__(self, catalogue: Problem, seed: int, steps: int | None) -> None:
-        self.step, self._shelf = 0, catalogue.episode(seed, 0, steps)
-        self._bars = click_bars(catalogue, seed, 0, len(self._shelf.oldest))
-
-    @property
-    def means(self) -> dict[int, float]:
-        """The click rate of each item on offer, if it is seen."""
-        _check_end(self.step, len(self._bars))
-        return dict(
-            enumerate(self._shelf.means[self.step].tolist(), int(self._shelf.oldest[self.step]))
-        )
-
-    @property
-    def arms(self) -> dict[int, Any]:
-        """The features of each item on offer."""
-        return {item: self._shelf.items[item] for item in self.means}
-
-    @property
-    def context(self) -> Any:
-        return self.means and self._shelf.contexts[self.step]
-
-    def pull(self, ranking: Any) -> Any:
-        """The click on each item of a ranking, or on one item in the first slot."""
-        if isinstance(ranking, int | np.integer):
-            return self.pull([ranking])[0]
-        items, means, bars = as_list("items", ranking), self.means, self._bars[self.step]
-        if len(means.keys() & items) < len(items) or len(items) > len(bars):
-            raise InputError(
-                f"The ranking is {show(items)}, but it must have at most {len(bars)} different "
-                "items that are on offer. Take them from visit.arms."
-            )
-        self.step += 1
-        return [float(bar < means[item]) for item, bar in zip(items, bars, strict=False)]

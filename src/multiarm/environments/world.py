@@ -12,7 +12,7 @@ from multiarm.engine.frame import every_lane
 from multiarm.environments.job import MOVE, Job
 from multiarm.jit.compiler import callback, inlined, is_ours, once
 from multiarm.jit.instructions import larger
-from multiarm.jit.records import Record, RecordType, aligned, block_at, shifted
+from multiarm.jit.records import Record, RecordType, aligned, block_at, call, shifted
 from multiarm.numerics.streams import DRIFT, REWARDS, for_arm, mix, normal, run_keys, step_key
 
 Problem = Any  # which starts a visit, and so imports this
@@ -20,6 +20,26 @@ Problem = Any  # which starts a visit, and so imports this
 # `world_address` fills these in for each problem.
 JOB: Any = None
 FIXED_JOB = SETTINGS = LANES = DRIFTS = SCHEDULED = HAS_DATA = CHECKED = PAYS = reward = pay = JOB
+
+
+@inlined
+def move_to(job: Record, address: int, step: int) -> None:
+    """Bring the true means and their level to the next step that is played."""
+    job.step = step
+    if step == job.changes[job.phase]:
+        for lane in range(job.width):
+            row = job.phase * job.start_rows + min(job.run + lane, job.start_rows - 1)
+            best = -math.inf
+            for arm in range(job.arms):
+                job.means[arm * job.width + lane] = mean = job.starts[row * job.arms + arm]
+                best = max(best, job.sign * mean)
+            job.best[lane] = best
+        job.phase += 1
+    elif job.drift:
+        call(job.world, address, MOVE)
+    if step == job.next_level:
+        job.level = job.levels[step // job.level_every % job.level_count]
+        job.next_level += job.level_every
 
 
 def _move_or_pay(address: int, order: int) -> int:
@@ -116,11 +136,15 @@ def _compiled(
     )
 
 
-def job_for(problem: Problem, seed: int, first: int, runs: int, steps: int, lanes: int) -> Job:
-    """A job with all that the problem needs to pay some runs, and nothing of a policy's."""
+def job_for(
+    problem: Problem, seed: int, first: int, runs: int, steps: int, lanes: int, **fields: float
+) -> Job:
+    """A job with all that the problem needs to pay some runs, and any further `fields`."""
     arms, levels = len(problem.arms), np.ones(1) if problem.level is None else problem.level
-    job = Job(seed=seed, arms=arms, steps=steps, runs=runs, width=lanes, drift=problem.drift)
-    job.level_every, job.level_count = problem.every or steps, len(levels)
+    job = Job(
+        seed=seed, arms=arms, steps=steps, runs=runs, width=lanes, drift=problem.drift, **fields
+    )
+    job.level_every, job.level_count = problem.every or -(-steps // len(levels)), len(levels)
     job.start_rows, (job.low, job.high) = problem.means.shape[1], problem.bounds
     job.high /= max(levels.max(), 1.0)  # so a drifting mean stays in range at any level
     contexts, schedule = np.empty(0), problem.schedule
@@ -139,10 +163,9 @@ def job_for(problem: Problem, seed: int, first: int, runs: int, steps: int, lane
         levels=levels,
         contexts=contexts,
         data=problem.data,
-        luck=aligned(lanes, np.uint32),
         means=aligned((arms, lanes)),
-        **dict(zip(("best", "lost", "expected", "datum"), aligned((4, lanes)), strict=True)),
     )
+    job.allocate(**dict.fromkeys(("luck", "best", "lost", "expected", "datum"), lanes))
     return job
 
 

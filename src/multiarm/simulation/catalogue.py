@@ -5,24 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from multiarm.agents import AgentPolicy, Ranker
 from multiarm.bandit import Bandit
 from multiarm.engine.drivers import due
-from multiarm.environments.visit import click_bars
-from multiarm.numerics.streams import PICKS, run_keys
-from multiarm.processes import seed_globals
-from multiarm.simulation.tasks import Task
+from multiarm.engine.kernel import kernel_addresses
+from multiarm.numerics.streams import run_keys
+from multiarm.simulation.tasks import Played, Task
 
 
 class CatalogueTask(Task):
     """Its results by arm are those of the items on offer at the end, oldest first."""
 
-    def play(self, signals: np.ndarray | None = None) -> dict[str, np.ndarray]:
+    def compile(self) -> dict[str, int]:
+        return kernel_addresses(self.policy, 1, False)
+
+    def play(self, signals: np.ndarray) -> Played:
         problem: Any = self.problem
         plan, views, offered = self.plan, np.array(problem.views), len(problem.arms)
         shelf = problem.episode(plan.seed, self.first, plan.steps)
-        bars = click_bars(problem, plan.seed, self.first, plan.steps)
-        bandit, shown = self._rankings(shelf, bars, [0, 0] if signals is None else signals)
+        bars = problem.click_bars(plan.seed, self.first, plan.steps)
+        bandit, shown = self._rankings(shelf, bars, signals)
         rates = np.take_along_axis(shelf.means, (shown - shelf.oldest[:, None]).clip(0), 1)
         best = plan.sign * -np.sort(-plan.sign * shelf.means)[:, : len(views)]
         lost = (plan.sign * (best - rates) * views).sum(axis=1)
@@ -31,14 +32,14 @@ class CatalogueTask(Task):
         curves[:2] = np.diff(curves[:2], prepend=0)
         curves[0] -= self.centre * np.diff(plan.points, prepend=0)
         return {
-            "regrets": sums[2, -1:],
-            "totals": sums[0, -1:],
+            "regret": sums[2, -1:],
+            "total_reward": sums[0, -1:],
             "pulls": np.bincount(shown.ravel(), minlength=len(shelf.items))[None, -offered:],
-            "rewarded": np.array([list(bandit.counts.values())]),
+            "rewarded": np.array([list(bandit.counts.values())]) > 0,
             "values": np.array([list(bandit.values.values())]),
-            "last_means": shelf.means[shelf.oldest == shelf.oldest[-1]].mean(axis=0)[None],
+            "means": shelf.means[shelf.oldest == shelf.oldest[-1]].mean(axis=0)[None],
             "curves": np.stack([curves.T, curves.T**2], axis=2),
-            "paths": sums[::2, plan.marks - 1].T[..., None][..., : plan.followed(self.first, 1)],
+            "paths": sums[::2, plan.marks - 1].T[..., None][..., : self.followed],
         }
 
     def _rankings(self, shelf: Any, bars: np.ndarray, signals: Any) -> tuple[Bandit, np.ndarray]:
@@ -47,30 +48,22 @@ class CatalogueTask(Task):
         seed = plan.seed if self.first == 0 else int(run_keys(plan.seed, self.first, 1)[0])
         floor = "auto" if plan.floor < 0 else plan.floor
         arms = dict(enumerate(shelf.items[:offered]))
-        bandit, ranker = Bandit(arms, self.policy, seed, floor=floor, goal=plan.goal), None
-        if isinstance(self.policy, AgentPolicy):  # then the bandit only keeps the mean rewards
-            seed_globals(plan.seed, self.first, PICKS)
-            ranker = Ranker(self.policy, offered, plan.seed, self.first, plan.sign)
+        bandit = Bandit(arms, self.policy, seed, floor=floor, goal=plan.goal)
         shown, waiting, oldest = np.zeros(bars.shape, int), deque[Any](), 0
         for step, first in enumerate(shelf.oldest.tolist()):
             if first > oldest:
-                arms[oldest + offered] = features = shelf.items[oldest + offered]
-                bandit.add_arm(oldest + offered, features)
+                bandit.add_arm(oldest + offered, shelf.items[oldest + offered])
                 bandit.remove_arm(oldest)
-                del arms[oldest]
                 oldest = first
-            context = shelf.contexts[step] if self.policy.contextual or ranker else None
-            ranking = ranker.rank(slots, arms, context) if ranker else bandit.rank(slots, context)
-            shown[step] = ranking
+            context = shelf.contexts[step] if self.policy.contextual else None
+            shown[step] = ranking = bandit.rank(slots, context)
             waiting.append((step, oldest, ranking, context))
             for _ in range(*due(step + 1, plan.batch, plan.delay)):
                 then, start, ranking, context = waiting.popleft()
                 for slot, item in enumerate(ranking):
                     clicked = bars.item(then, slot) < shelf.means.item(then, item - start)
-                    if ranker:
-                        ranker.update(item, float(clicked), context, slot)
                     if item >= oldest:
-                        bandit.update(item, clicked, *(() if ranker else (context, slot)))
+                        bandit.update(item, clicked, context, slot)
             signals[1] += 1
             if signals[0]:
                 break

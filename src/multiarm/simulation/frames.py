@@ -13,7 +13,7 @@ from multiarm.simulation.outcome import Outcome
 
 Simulation = Any  # the result that asks for the tables
 SHARES = (0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95)
-NEED_MEANS = ("regret", "simple_regret", "optimal", "ends_on_best", "wrong", "true_mean")
+NEED_MEANS = ("regret", "simple_regret", "optimal", "ends_on_best", "wrong")
 NEED_ONE_BEST = ("simple_regret", "ends_on_best")
 
 
@@ -39,18 +39,6 @@ def _quantiles(result: Simulation, outcome: Outcome) -> dict[str, Any]:
     return {"quantile": np.repeat(SHARES, len(step)), "step": np.tile(step, len(SHARES)), **found}
 
 
-def _arms(result: Simulation, outcome: Outcome) -> dict[str, Any]:
-    tried = outcome.rewarded
-    with np.errstate(invalid="ignore"):
-        estimate = np.where(tried, outcome.values, 0).sum(axis=0) / tried.sum(axis=0)
-    return {
-        "arm": np.array(result.problem.arms, object),
-        "pulls": outcome.pulls.mean(axis=0),
-        "estimate": estimate,
-        "true_mean": outcome.means.mean(axis=0),
-    }
-
-
 def _stacked(result: Simulation, table: Callable[[Any, Outcome], dict[str, Any]]) -> Columns:
     parts = [table(result, outcome) for outcome in result.values()]
     size = len(next(iter(parts[0].values())))
@@ -68,6 +56,5 @@ def simulation_tables(result: Simulation) -> Tables:
         "policies": _policies,
         "curves": lambda result, outcome: vars(outcome.curves),
         "quantiles": _quantiles,
-        "arms": _arms,
     }
     return {rows: partial(_stacked, result, table) for rows, table in tables.items()}

@@ -1,9 +1,8 @@
 """The one simulation loop. It knows a policy and a problem only by their addresses."""
 
-import numpy as np
-
 from multiarm.engine.frame import ARM_FIELDS, CHOOSE, LEARN, Frame
-from multiarm.environments.job import MOVE, PAY, Job
+from multiarm.environments.job import PAY, Job
+from multiarm.environments.world import move_to
 from multiarm.jit.compiler import inlined, kernel
 from multiarm.jit.records import Record, RecordType, block_at, call, view
 from multiarm.simulation.curves import carry, end_point
@@ -11,18 +10,6 @@ from multiarm.simulation.delivery import show_context
 
 FRAME, JOB, ARM = Frame.layout(), Job.layout(), RecordType(ARM_FIELDS)
 PAUSE = 32  # steps. After a stretch that is shorter, the wait for the next one grows
-
-
-@inlined
-def _set_means(job: Record, phase: int) -> None:
-    lanes, arms = job.width, job.arms
-    for lane in range(lanes):
-        row = phase * job.start_rows + min(job.run + lane, job.start_rows - 1)
-        best = -np.inf
-        for arm in range(arms):
-            job.means[arm * lanes + lane] = mean = job.starts[row * arms + arm]
-            best = max(best, job.sign * mean)
-        job.best[lane] = best
 
 
 @inlined
@@ -36,7 +23,8 @@ def _carry(job: Record, lanes: int) -> None:
 
 @inlined
 def _start(job: Record, frame: Record) -> None:
-    frame.step, frame.picks, job.next_point, job.next_mark = 1, 0, 0, 0
+    frame.step, frame.picks = 1, 0
+    job.phase = job.next_level = job.next_point = job.next_mark = 0
     for place in range(job.arm_floats):
         frame.arm_state[place] = job.fresh[place]
     for place in range(job.run_floats):
@@ -54,7 +42,7 @@ def _start(job: Record, frame: Record) -> None:
 def _finish(job: Record, frame: Record, lanes: int) -> None:
     for lane in range(lanes):
         run, arms = job.run + lane, view(ARM, frame.arm_state, lane, frame.stride, job.arms)
-        job.regrets[run], job.totals[run] = job.lost[lane], job.total[lane]
+        job.regret[run], job.total_reward[run] = job.lost[lane], job.total[lane]
         for index in range(job.arms):
             arm, place = arms[index * job.width], run * job.arms + index
             job.pulls[place], job.values[place] = max(arm.tries, arm.count), job.sign * arm.mean + 0
@@ -72,22 +60,13 @@ def play(address: int) -> bool:
         job.run, lanes = run, min(job.width, job.runs - run)
         job.playing = lanes
         _start(job, frame)
-        orders = CHOOSE
-        step = phase = next_level = 0
+        orders, step = CHOOSE, 0
         pause = resume = PAUSE if job.stretch else job.steps  # before the next stretch
         while step < job.steps:
-            job.step = step
-            if step == job.changes[phase]:
-                _set_means(job, phase)
-                phase += 1
-            elif job.drift:
-                call(world, address, MOVE)
-            if step == next_level:
-                job.level = job.levels[step // job.level_every % job.level_count]
-                next_level += job.level_every
+            move_to(job, address, step)
             if step >= resume:
-                change = job.changes[phase]
-                stop = min(job.steps, next_level, change if change > 0 else job.steps)
+                change = job.changes[job.phase]
+                stop = min(job.steps, job.next_level, change if change > 0 else job.steps)
                 if orders & LEARN and not call(policy, job.frame, LEARN):
                     return False
                 if not call(job.stretch, address, stop):

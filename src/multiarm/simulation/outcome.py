@@ -149,11 +149,11 @@ def checked_shares(shares: Any) -> np.ndarray:
 
 def gathered(task: Task, parts: Iterable[Played]) -> Outcome:
     """Join the results of a policy's tasks, of which `task` is any one."""
-    by_run, paths, sums = [], [], np.zeros(1)
-    for arrays, added, followed in parts:
-        paths.append(followed)
-        by_run.append(arrays)
-        sums = sums + added
+    by_run, sums = [], np.zeros(1)
+    for part in parts:
+        sums = sums + part.pop("curves")
+        by_run.append(part)
+    paths = np.concatenate([part.pop("paths") for part in by_run], axis=2).transpose(1, 2, 0)
     runs, step = task.plan.runs, task.plan.points
     means, squares = (sums / runs).T
     variances = np.maximum(squares - means**2, 0)
@@ -161,7 +161,10 @@ def gathered(task: Task, parts: Iterable[Played]) -> Outcome:
     for each in (means, errors):
         each[:2] /= np.diff(step, prepend=0)
     means[0] += task.centre
-    *joined, rewarded = map(np.concatenate, zip(*by_run, strict=True))
-    kept = Paths(task.plan.marks, *np.concatenate(paths, axis=2).transpose(1, 2, 0))
-    curves = Curves(step, *means, *errors)
-    return Outcome(task.policy, *joined, curves, kept, task.plan.sign, rewarded)  # type: ignore[call-arg, arg-type]
+    return Outcome(
+        task.policy,
+        curves=Curves(step, *means, *errors),
+        paths=Paths(task.plan.marks, *paths),
+        sign=task.plan.sign,
+        **{name: np.concatenate([part[name] for part in by_run]) for name in by_run[0]},
+    )

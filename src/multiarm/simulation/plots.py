@@ -48,30 +48,6 @@ def _stretches(points: int, count: int) -> np.ndarray:
     return np.array(starts)
 
 
-def _errors(band: str, runs: int) -> float:
-    """How many standard errors a band reaches."""
-    return {"ci": errors_to_edge(runs), "se": 1, "sd": runs**0.5}[band]
-
-
-def _average(result: Simulation, quantity: str, band: Any, axes: Axes) -> None:
-    runs = result.plan.runs
-    for outcome, style in _lines(result):
-        curves, paths = outcome.curves, outcome.paths
-        mean = np.cumsum(curves.reward * np.diff(curves.step, prepend=0)) / curves.step
-        axes.plot(curves.step, mean, **style)
-        if isinstance(band, tuple):
-            ends = outcome.quantiles(band, "total_reward") / paths.step
-        elif band != "none":
-            error = paths.total_reward.std(axis=0, ddof=1) / paths.step / runs**0.5
-            reach = np.outer([-1, 1], _errors(band, runs) * error)
-            ends = np.interp(paths.step, curves.step, mean) + reach
-        else:
-            continue
-        axes.fill_between(paths.step, *ends, color=style["color"], alpha=0.15, linewidth=0)
-    count_steps(axes)
-    axes.set_title("Mean reward so far" + " (less is better)" * (result.plan.sign < 0))
-
-
 def _curve(result: Simulation, quantity: str, band: Any, axes: Axes) -> None:
     lines, runs, so_far = _lines(result), result.plan.runs, quantity == "regret"
     step, crowded = lines[0][0].curves.step, len(lines) > FEW_POLICIES and not so_far
@@ -90,7 +66,7 @@ def _curve(result: Simulation, quantity: str, band: Any, axes: Axes) -> None:
         if isinstance(band, tuple):
             shaded = outcome.paths.step, *outcome.quantiles(band, quantity)
         elif band != "none":
-            reach = _errors(band, runs) * error
+            reach = {"ci": errors_to_edge(runs), "se": 1, "sd": runs**0.5}[band] * error
             shaded = x, mean - reach, mean + reach
         else:
             continue
@@ -209,7 +185,7 @@ def simulation_panels(result: Simulation, band: Any) -> dict[str, Panel]:
     band, rows = _checked_band(band), min(len(result), len(LINES))
     cut = f" It shows the best {rows} of {len(result):,} policies." * (len(result) > rows)
 
-    def curve(quantity: str, caption: str, usual: bool = True) -> Panel:
+    def curve(quantity: str, caption: str) -> Panel:
         shade = band or ("ci" if rows <= FEW_POLICIES * (1 + (quantity == "regret")) else "none")
         if result.plan.runs == 1 or (quantity == "optimal" and isinstance(shade, tuple)):
             shade = "none"  # a run's choice is the best or is not, so quantiles say nothing
@@ -219,10 +195,10 @@ def simulation_panels(result: Simulation, band: Any) -> dict[str, Panel]:
             )
         elif BANDS[shade]:
             caption += f" Shading is {BANDS[shade]}."
-        draw = partial(_average if quantity == "average" else _curve, result, quantity, shade)
-        drawn = (getattr(it.curves, quantity, it.curves.reward) for it in result.values())
+        draw = partial(_curve, result, quantity, shade)
+        drawn = (getattr(it.curves, quantity) for it in result.values())
         linear = quantity == "optimal" or any((each < 0).any() for each in drawn)
-        return Panel(draw, caption + cut, log="x" if linear else "xy", usual=usual)
+        return Panel(draw, caption + cut, log="x" if linear else "xy")
 
     regret = (
         "The reward that each policy has lost so far, averaged over the runs. A curve that "
@@ -242,11 +218,6 @@ def simulation_panels(result: Simulation, band: Any) -> dict[str, Panel]:
             log="xy",
         ),
         "regret": curve("regret", regret),
-        "average": curve(
-            "average",
-            "The mean of all rewards so far, averaged over the runs.",
-            not result.has_regret,
-        ),
         "reward": curve("reward", reward),
         "optimal": curve("optimal", "How often a policy chose the arm that was truly best."),
         "spread": Panel(

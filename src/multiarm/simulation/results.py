@@ -16,9 +16,8 @@ from multiarm.environments.problems import Problem
 from multiarm.simulation.frames import simulation_tables
 from multiarm.simulation.intervals import Interval, interval
 from multiarm.simulation.outcome import Outcome
-from multiarm.simulation.tasks import Plan
+from multiarm.simulation.plan import FEWEST_RUNS, Plan
 
-FEWEST_RUNS = 10  # regret is skewed, so fewer runs than this settle nothing
 MOST_LISTED = 10  # arms whose true means a summary gives
 TERMS = {
     "behind leader": "is the gap to the first row, on the same random rewards.",

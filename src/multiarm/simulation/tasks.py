@@ -1,131 +1,46 @@
 """A task is some runs of one policy. It depends on nothing else, so any worker can play it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from multiarm.agents import AgentPolicy
-from multiarm.checks import goal_sign
 from multiarm.engine.contexts import Contexts
 from multiarm.engine.frame import AUTO_FLOOR, WIDE
+from multiarm.engine.kernel import kernel_addresses
 from multiarm.engine.policy import Policy
 from multiarm.engine.state import State, memory_floats, nan_score
-from multiarm.environments.job import CURVES, ENTRY
-from multiarm.environments.plain import PlainProblem, host
+from multiarm.environments.hosting import PlainProblem, host
+from multiarm.environments.job import CURVES, ENTRY, Job
 from multiarm.environments.problems import Problem
-from multiarm.environments.world import job_for, reward_error
+from multiarm.environments.world import job_for, reward_error, world_address
 from multiarm.jit.callbacks import Callback
 from multiarm.jit.compiler import INTERPRETED, is_ours
-from multiarm.jit.records import aligned
 from multiarm.simulation.delivery import delivery
 from multiarm.simulation.loop import play
+from multiarm.simulation.plan import Plan, is_plain
 from multiarm.simulation.seat import seat
 from multiarm.simulation.stretches import stretch_address
 
-# An `Outcome`'s arrays by run, the sums for its curves, and its paths.
-Played = tuple[list[np.ndarray], np.ndarray, np.ndarray]
 FOLLOWED = 1_024  # runs whose paths are kept, for quantiles
-MARKS = np.union1d(np.arange(1, 26) / 25, np.geomspace(0.0005, 0.1, 14))  # for either kind of axis
-STRETCH_WORK = 50_000_000  # from which a further kernel is worth compiling; see `Plan.work`
-MAX_POINTS = 2_000  # longer curves are thinned to this
-BY_LANE = "earned", "hits", "total"
+STRETCH_WORK = 50_000_000  # from which the kernel for stretches repays its compiling
+TASK_WORK = 60_000_000
 
-
-@dataclass(frozen=True)
-class Plan:
-    """The checked arguments of `simulate` that results depend on."""
-
-    steps: int
-    runs: int
-    seed: int
-    batch: int
-    delay: int
-    floor: float
-    looks: int
-    goal: str
-    alone: bool = False  # each run has contexts of its own, and so a task of its own
-
-    @property
-    def sign(self) -> int:
-        return goal_sign(self.goal)
-
-    @property
-    def points(self) -> np.ndarray:
-        count = min(self.steps, MAX_POINTS)
-        return np.arange(1, count + 1) * self.steps // count
-
-    @property
-    def marks(self) -> np.ndarray:
-        """The points at which the runs that are followed are noted one by one."""
-        points = self.points
-        return points[np.unique(np.ceil(MARKS * len(points) - 1e-9).astype(int)) - 1]
-
-    def followed(self, first: int, runs: int) -> int:
-        """How many of a task's runs, from its first on, keep their paths."""
-        return min(max(FOLLOWED - first, 0), runs)
-
-    @property
-    def look_every(self) -> int:
-        return -(-self.steps // max(self.looks, 1))
-
-    def immediate(self, policy: Policy) -> bool:
-        """Whether one call can learn a reward and choose again. It has room for one context."""
-        return self.batch + self.delay == 1 and not policy.contextual
-
-    def delivery_address(self, policy: Policy) -> int:
-        """0 where no reward is late and none is kept for a verdict."""
-        return delivery() if self.looks or not self.immediate(policy) else 0
-
-    def stretch_address(self, policy: Policy, problem: Problem) -> int:
-        """0 where each step needs the whole loop, or the job is too small to repay compiling."""
-        policy, lanes = policy.within(*problem.bounds), self.lanes(policy, problem)
-        moves = problem.drift or problem.features or problem.steps  # the last are rows in order
-        own_code = INTERPRETED or problem.plain or not is_ours(type(problem))
-        extras = self.looks or self.floor == AUTO_FLOOR or not self.immediate(policy)
-        small = self.work(policy, problem) < STRETCH_WORK
-        if moves or own_code or extras or small or not (is_ours(type(policy)) and policy.rising):
-            return 0
-        return stretch_address(policy, problem, lanes)
-
-    def lanes(self, policy: Policy, problem: Problem) -> int:
-        """Runs go side by side where there are enough, and their state stays in the cache."""
-        arms, single = len(problem.arms), self.alone or INTERPRETED or is_plain(policy, problem)
-        roomy = arms <= 128 and self.batch + self.delay <= 50_000 and not any(policy.memory_sizes())
-        roomy = roomy and np.dot(memory_floats(policy), (1, arms)) <= 50_000
-        return WIDE if roomy and self.runs >= 16 and not single else 1
-
-    def work(self, policy: Policy, problem: Problem) -> int:
-        """Roughly the nanoseconds that the runs take, for a simple policy."""
-        alone = self.lanes(policy, problem) == 1
-        return self.runs * self.steps * (len(problem.arms) + 10) * (4 if alone else 1)
-
-    def task_size(self, policy: Policy, problem: Problem) -> int:
-        """Runs in a task. It ignores the workers, so that sums add up in one order."""
-        if self.alone:
-            return 1
-        lanes, arms = self.lanes(policy, problem), len(problem.arms)
-        work = self.work(policy, problem)
-        tasks = 2 ** min(max((work // 60_000_000).bit_length(), 1), 8)  # of some milliseconds each
-        if is_plain(policy, problem):  # whose steps may take any time
-            tasks = min(max(self.runs * self.steps // 20_000, 32), 256)
-        size = self.runs // tasks
-        if self.looks:
-            size = min(size, 200_000 // (self.looks * arms))
-        return max(-(-size // lanes), 1) * lanes
-
-
-def is_plain(policy: Policy, problem: Problem) -> bool:
-    return isinstance(policy, AgentPolicy) or problem.plain
+Played = dict[str, np.ndarray]  # an `Outcome`'s arrays by run, its paths, and sums for its curves
+BY_RUN = "regret", "total_reward", "pulls", "values"
 
 
 @dataclass(frozen=True)
 class Task:
+    """Some runs, from the `first` on. How they are played depends on the whole plan alone."""
+
     policy: Policy
-    problem: Problem  # for these runs alone
+    problem: Problem
     plan: Plan
     first: int
     runs: int
-    centre: float
+    centre: float  # near the rewards, and taken off them before they are squared
 
     @property
     def size(self) -> int:
@@ -135,73 +50,83 @@ class Task:
     def plain(self) -> bool:
         return is_plain(self.policy, self.problem)
 
+    @property
+    def followed(self) -> int:
+        """How many of its runs keep their paths."""
+        return min(max(FOLLOWED - self.first, 0), self.runs)
+
+    @property
+    def lanes(self) -> int:
+        """Runs go side by side where there are enough, and their state stays in the cache."""
+        plan, arms = self.plan, len(self.problem.arms)
+        single = self.problem.features or INTERPRETED or self.plain or plan.runs < 16
+        shared, own = memory_floats(self.policy)
+        large = arms > 128 or max(plan.batch + plan.delay, shared + arms * own) > 50_000
+        return 1 if single or large or any(self.policy.memory_sizes()) else WIDE
+
+    @property
+    def immediate(self) -> bool:
+        """Whether one call can learn a reward and choose again. It has room for one context."""
+        return self.plan.batch + self.plan.delay == 1 and not self.policy.contextual
+
+    @property
+    def _fused(self) -> bool:
+        """An agent's hooks are given each order on its own."""
+        return self.immediate and not isinstance(self.policy, AgentPolicy)
+
+    @property
+    def _work(self) -> int:
+        """Roughly the nanoseconds that all the plan's runs take, for a simple policy."""
+        steps = self.plan.runs * self.plan.steps
+        return steps * (len(self.problem.arms) + 10) * (1 if self.lanes > 1 else 4)
+
+    def split(self) -> list[Self]:
+        """Smaller tasks. They ignore the workers, so that sums add up in one order."""
+        plan, problem, lanes = self.plan, self.problem, self.lanes
+        count = 2 ** min(max((self._work // TASK_WORK).bit_length(), 1), 8)
+        if self.plain:  # whose steps may take any time
+            count = min(max(self.size // 20_000, 32), 256)
+        size = 1 if problem.features else self.runs // count  # each run has contexts of its own
+        if plan.looks:
+            size = min(size, 200_000 // (plan.looks * len(problem.arms)))
+        size = max(-(-size // lanes), 1) * lanes
+        spans = [(first, min(size, self.runs - first)) for first in range(0, self.runs, size)]
+        return [
+            replace(self, problem=problem.for_runs(plan.seed, first, runs), first=first, runs=runs)
+            for first, runs in spans
+        ]
+
+    def compile(self) -> dict[str, int]:
+        """Compile all that it needs. Returns where the job's optional kernels are, or 0."""
+        plan, problem, lanes = self.plan, self.problem, self.lanes
+        policy = self.policy.within(*problem.bounds)
+        kernel_addresses(policy, lanes, self._fused)
+        if not problem.plain:
+            world_address(problem, lanes)
+        delivers = plan.looks or not self.immediate
+        moves = problem.drift or problem.features or problem.steps  # the last are rows in order
+        ours = is_ours(type(problem)) and is_ours(type(policy)) and not problem.plain
+        stretches = ours and policy.rising and self._work >= STRETCH_WORK
+        stretches &= not (delivers or moves or plan.floor == AUTO_FLOOR or INTERPRETED)
+        return {
+            "delivery": delivery() if delivers else 0,
+            "stretch": stretch_address(policy, problem, lanes) if stretches else 0,
+        }
+
     def __call__(self, signals: np.ndarray | None = None) -> Played:
-        kept = self.play(signals)
+        played = self.play(np.zeros(2, np.int64) if signals is None else signals)
         if not self.problem.knows_means:
-            kept["curves"][:, 1] = np.nan
-        stops = (
-            self._stops(kept) if self.plan.looks else [*np.empty((2, 0), int), np.empty(0, bool)]
-        )
-        by_run = [kept[name] for name in ("regrets", "totals", "pulls", "values", "last_means")]
-        return [*by_run, *stops, kept["rewarded"] > 0], kept["curves"], kept["paths"]
+            played["curves"][:, 1] = np.nan
+        none = np.empty(0, int)
+        return {"stopped_at": none, "declared": none, "wrong": none > 0, **played}
 
-    def _stops(self, kept: dict[str, np.ndarray]) -> list[np.ndarray]:
-        """By run: the first verdict's step, its arm, and whether that was not then the one best."""
-        from multiarm.simulation.stopping import first_verdicts
-
-        step, arm = first_verdicts(kept["ledger"], self.plan, self.problem.bounds)
-        run = np.arange(self.runs)
-        means = kept["look_means"][run, (step - 1) // self.plan.look_every]
-        if len(kept["schedule"]):
-            means = kept["last_means"] if self.plan.alone else kept["schedule"][step - 1]
-        rivals = (self.plan.sign * (means - means[run, arm, None]) >= 0).sum(axis=1) - 1
-        return [step, arm, (arm >= 0) & (rivals > 0)]
-
-    def play(self, signals: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        """The job's arrays, once its runs are over."""
-        plan, problem, arms, runs = self.plan, self.problem, len(self.problem.arms), self.runs
-        lanes, policy = plan.lanes(self.policy, problem), self.policy.within(*problem.bounds)
-        immediate, agent = plan.immediate(policy), isinstance(policy, AgentPolicy)
-        state = State(
-            policy, arms, plan.seed, plan.floor, lanes, immediate and not agent, plan.sign
-        )
+    def play(self, signals: np.ndarray) -> Played:
+        plan, problem = self.plan, self.problem
+        policy, arms = self.policy.within(*problem.bounds), len(problem.arms)
+        state = State(policy, arms, plan.seed, plan.floor, self.lanes, self._fused, plan.sign)
         if policy.contextual:
             Contexts(state).widen(problem.features)
-        job = job_for(problem, plan.seed, self.first, runs, plan.steps, lanes)
-        job.frame, job.centre, job.sign = state.frame.address, self.centre, plan.sign
-        job.batch, job.delay, job.delivery = plan.batch, plan.delay, plan.delivery_address(policy)
-        job.features, job.immediate = state.given.features, immediate
-        job.stretch = plan.stretch_address(policy, problem)
-        job.arm_floats, job.run_floats = state.arm_state.size, state.run_state.size
-        job.memory_floats, job.looks, job.look_every = (
-            state.memory.size,
-            plan.looks,
-            plan.look_every,
-        )
-        points, slots = plan.points, plan.batch + plan.delay
-        marks, job.followed = plan.marks, plan.followed(self.first, runs)
-        job.point(
-            signals=np.zeros(2, np.int64) if signals is None else signals,
-            fresh=np.append(state.arm_state, state.run_state),
-            memory=state.memory,
-            keys=state.frame.arrays["run_keys"],
-            chosen=state.chosen,
-            paid=state.rewards,
-            queued_arms=np.zeros((slots, lanes), np.int32),
-            queued_rewards=np.zeros((slots, lanes)),
-            points=np.append(points, -1),
-            curves=np.zeros((len(points), CURVES, 2)),
-            marks=np.append(marks, -1),
-            paths=np.zeros((len(marks), 2, job.followed)),
-            ledger=np.zeros((runs, plan.looks, arms, ENTRY)),
-            look_means=np.zeros((runs, plan.looks, arms)),
-            pulls=np.zeros((runs, arms), np.int64),
-            rewarded=np.zeros((runs, arms), np.int32),
-            **{name: np.zeros(runs) for name in ("regrets", "totals")},
-            **{name: np.zeros((runs, arms)) for name in ("values", "last_means")},
-            **dict(zip(BY_LANE, aligned((len(BY_LANE), lanes)), strict=True)),
-        )
-        python, begin_world = list[Callback](), None
+        job, python, begin_world = self._job(state, signals), list[Callback](), None
         if isinstance(problem, PlainProblem):
             hosted, begin_world = host(problem, job, self.first, policy)
             python.append(hosted)
@@ -211,7 +136,71 @@ class Task:
             for callback in python:
                 callback.check(f"In run {self.first + job.run:,}, after {job.step:,} steps.")
             raise reward_error(problem, job) if job.unpaid else nan_score(self.policy)
-        if len(schedule := job.arrays["schedule"]):
-            job.arrays["last_means"][:] = schedule.mean(axis=0) if plan.alone else schedule[-1]
-        job.arrays["last_means"] *= job.level
-        return job.arrays
+
+        kept, means = job.arrays, job.arrays["last_means"]
+        if len(schedule := kept["schedule"]):
+            means[:] = schedule.mean(axis=0) if problem.features else schedule[-1]
+        means *= job.level
+        played = {name: kept[name] for name in (*BY_RUN, "curves", "paths")}
+        return (
+            played
+            | {"means": means, "rewarded": kept["rewarded"] > 0}
+            | (self._stops(kept) if plan.looks else {})
+        )
+
+    def _job(self, state: State, signals: np.ndarray) -> Job:
+        plan, runs, lanes, arms = self.plan, self.runs, state.lanes, len(self.problem.arms)
+        job = job_for(
+            self.problem,
+            plan.seed,
+            self.first,
+            runs,
+            plan.steps,
+            lanes,
+            **self.compile(),
+            **{name: getattr(plan, name) for name in ("sign", "batch", "delay", "looks")},
+            look_every=plan.look_every,
+            centre=self.centre,
+            followed=self.followed,
+            immediate=self.immediate,
+            frame=state.frame.address,
+            features=state.given.features,
+            arm_floats=state.arm_state.size,
+            run_floats=state.run_state.size,
+            memory_floats=state.memory.size,
+        )
+        points, marks, queued = plan.points, plan.marks, (plan.batch + plan.delay) * lanes
+        job.allocate(
+            earned=lanes, hits=lanes, total=lanes, queued_arms=queued, queued_rewards=queued
+        )
+        job.point(
+            signals=signals,
+            fresh=np.append(state.arm_state, state.run_state),
+            memory=state.memory,
+            keys=state.frame.arrays["run_keys"],
+            chosen=state.chosen,
+            paid=state.rewards,
+            points=np.append(points, -1),
+            curves=np.zeros((len(points), CURVES, 2)),
+            marks=np.append(marks, -1),
+            paths=np.zeros((len(marks), 2, self.followed)),
+            ledger=np.zeros((runs, plan.looks, arms, ENTRY)),
+            look_means=np.zeros((runs, plan.looks, arms)),
+            pulls=np.zeros((runs, arms), np.int64),
+            rewarded=np.zeros((runs, arms), np.int32),
+            **{name: np.zeros(runs) for name in ("regret", "total_reward")},
+            **{name: np.zeros((runs, arms)) for name in ("values", "last_means")},
+        )
+        return job
+
+    def _stops(self, kept: Played) -> Played:
+        """By run: the first verdict's step, its arm, and whether that was not then the one best."""
+        from multiarm.simulation.stopping import first_verdicts
+
+        step, arm = first_verdicts(kept["ledger"], self.plan, self.problem.bounds)
+        run = np.arange(self.runs)
+        means = kept["look_means"][run, (step - 1) // self.plan.look_every]
+        if len(kept["schedule"]):
+            means = kept["last_means"] if self.problem.features else kept["schedule"][step - 1]
+        rivals = (self.plan.sign * (means - means[run, arm, None]) >= 0).sum(axis=1) - 1
+        return {"stopped_at": step, "declared": arm, "wrong": (arm >= 0) & (rivals > 0)}

@@ -17,8 +17,7 @@ from multiarm.environments.plain import Environment, as_problem
 from multiarm.environments.problems import Problem
 from multiarm.numerics.streams import PICKS, REWARDS
 from multiarm.processes import isolated, seed_globals
-from multiarm.simulation.compare import checked_plan
-from multiarm.simulation.tasks import Plan
+from multiarm.simulation.plan import Plan, checked_plan
 
 MAX_STEPS, MAX_ARMS = 10_000, 100
 
