@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from tests.inference.test_catalogue import report as catalogue_report
 
 import multiarm as ma
+from tests.inference.test_catalogue_report import report as catalogue_report
 
 NAME = "=SUM(1;2) 青 $\\bad$ <script>"
 KINDS = [
