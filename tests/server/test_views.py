@@ -57,6 +57,17 @@ def test_past_estimates_are_made_again_only_when_rewards_count_differently(local
     assert views.history(test, notes) == views.history(test, {})
 
 
+def test_the_charts_read_with_no_lock_that_visitors_wait_for(local, clock):
+    test, statements = local.create("t", ["a", "b"], "uniform", seed=0), []
+    visit(test, clock, 30_000, {"a": 0.5, "b": 0.5}, random.Random(0))
+    test.report()
+    session = local._repository.connection._idle[-1].connection
+    session.set_trace_callback(statements.append)
+    stretches, points = test.traffic(), [*test.timeline()]
+    assert [it["shares"]["a"] for it in stretches] == pytest.approx([0.5] * 30, abs=0.1)
+    assert (len(points) > 10, statements.count("BEGIN IMMEDIATE")) == (True, 2)
+
+
 def test_the_example_of_a_context_has_its_form_and_none_of_its_values(local):
     contexts = {"named": {"city": "Oslo", "age": 31, "tags": ["x"]}, "listed": [0.5] * 900}
     examples = {"named": {"city": "example", "age": 0}, "listed": [0] * 900}

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import itertools
 import math
 import sys
 import threading
@@ -16,7 +15,6 @@ SWITCH_SECONDS = 1e-5
 LONGEST_RUN = 0.0005  # seconds
 RECENT = 10.0  # seconds after a visitor, in which more are expected
 UNSEEN = 0.02  # seconds for a piece at other times
-TIDY_EVERY = 4  # pieces
 PATIENCE = 3  # times as long as a job has worked, it may wait for visitors
 SHORTEST_WAIT, LONGEST_WAIT = 0.001, 0.02
 
@@ -41,16 +39,19 @@ class Pace(NamedTuple):
     def pieces(
         self, least: int, most: int, tidy: Callable[[], None] | None = None
     ) -> Iterator[int]:
-        """How many rows to take in each of a run of transactions, with a pause after each."""
+        """How many rows to take in each of a run of transactions, with a pause after each.
+
+        In the service, `tidy` follows every one, since visitors wait for whatever has piled up.
+        """
         size = min(most, least if self is SERVING else 10_000)
-        for count in itertools.count(1):
+        while True:
             start = time.monotonic()
             yield size
             spent = time.monotonic() - start + 1e-6
             seconds = 2 * self.seconds if visitors.are_about() else max(2 * self.seconds, UNSEEN)
             size = min(most, max(least, round(size * min(2, seconds / spent))))
             self.pause()
-            if tidy and self is SERVING and count % TIDY_EVERY == 0:
+            if tidy and self is SERVING:
                 tidy()
                 self.pause()
 

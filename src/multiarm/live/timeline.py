@@ -34,11 +34,10 @@ def timeline(ledger: Ledger, sums: Sums, after: int) -> Iterator[tuple[int, str,
             kept = (epochs >= 0) & (epochs <= last)
             parts = {label: b"" for label, keep in zip(labels, kept, strict=True) if keep}
             until = main._replace(parts=parts, statistics=_only(main.statistics, kept, [*parts]))
-            with ledger.connection:
-                rows = ledger.records.by_number([end * slots - 1])
-            for row in rows:  # none, if it has just been deleted
+            rows = ledger.records.decisions("time", end * slots - 1, end * slots)
+            for (time,) in rows:  # none, if it has just been deleted
                 then = sums._replace(by_metric={MAIN: until})
-                yield end, iso_time(row.time), analysis(then, about, {})
+                yield end, iso_time(time), analysis(then, about, {})
 
 
 def _only(cells: Any, kept: np.ndarray, labels: list[str]) -> Any:

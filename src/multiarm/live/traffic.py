@@ -1,6 +1,5 @@
 """How an experiment's traffic was shared over time."""
 
-from collections import Counter
 from collections.abc import Collection
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -31,11 +30,9 @@ def traffic(ledger: Ledger) -> list[dict[str, Any]]:
         sample: Collection[int] = range(start, end)
         if len(sample) > len(_PLACES):
             sample = {end - 1 - int(place * (end - start)) for place in _PLACES}
-        with ledger.connection:
-            rows = records.by_number(sample)
-        if rows:
-            counts = Counter(str(settings.arms[row.arm]) for row in rows)
-            shares = {arm: count / len(rows) for arm, count in counts.items()}
-            time = iso_time(max(row.time for row in rows))
-            stretches.append({"decisions": end // settings.slots, "time": time, "shares": shares})
+        counts = records.arm_counts(sample)
+        for (time,) in records.decisions("time", end - 1, end):  # none, if it is being deleted
+            shares = {str(settings.arms[it]): n / len(sample) for it, n in counts if it is not None}
+            made = end // settings.slots
+            stretches.append({"decisions": made, "time": iso_time(time), "shares": shares})
     return stretches

@@ -118,6 +118,13 @@ class Records(StateRecords):
         found = self._connection.look_up(_BY_NUMBER, numbers, self.key)
         return [Stored._make(row) for _, row in paced(found)]
 
+    def arm_counts(self, numbers: Collection[int]) -> list[tuple[int, int]]:
+        """Each arm of these decisions, with how many it has. See `look_up` for why not with IN."""
+        arm = "SELECT arm FROM decisions WHERE experiment = ? AND number = column1"
+        wanted = ", ".join(["(?)"] * len(numbers))
+        sql = f"SELECT ({arm}), count(*) FROM (VALUES {wanted}) wanted GROUP BY 1"
+        return self._rows(sql, self.key, *numbers)
+
     def rankings(self, firsts: Iterable[Stored], slots: int) -> dict[int, list[Stored]]:
         """All the rows of these decisions, by the number of the first."""
         fields, numbers = ", ".join(Stored._fields), {each.number for each in firsts}
