@@ -1,14 +1,15 @@
 """From requests to recorded decisions: retries and returning units first, then fresh draws."""
 
-import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from multiarm.checks import Arm, InputError, show
 from multiarm.inference import HELD
+from multiarm.live.drawing import draw
 from multiarm.live.errors import Conflict
-from multiarm.live.inputs import checked_text, context_json, listed
+from multiarm.live.inputs import answer_all, checked_text, context_json
+from multiarm.live.ledger import Ledger
 from multiarm.live.storage.records import Arrival, Kind, Stored, made_ids
 
 if TYPE_CHECKING:
@@ -76,6 +77,13 @@ def decision_request(
     )
 
 
+def rows_by_id(ledger: Ledger, ids: Collection[str]) -> dict[str, list[Stored]]:
+    """The rows, one for each slot, of the decisions that have these ids."""
+    found, slots = ledger.records.by_id(ids), ledger.settings.slots
+    rankings = ledger.records.rankings(found.values(), slots) if slots > 1 else {}
+    return {id: rankings.get(first.number) or [first] for id, first in found.items()}
+
+
 class DecisionBatch:
     """Answers the requests of one transaction, and then writes what is new."""
 
@@ -83,7 +91,7 @@ class DecisionBatch:
         self.learner, self.ledger = learner, (ledger := learner.ledger)
         ids = {each.id for each in requests if each.id is not None}
         units = {each.unit for each in requests if each.unit is not None}
-        self._by_id = ledger.records.by_id(ids) if ids else {}
+        self._by_id = rows_by_id(ledger, ids) if ids else {}
         self._by_unit = ledger.records.by_unit(units) if units else {}
         self._everyone = ledger.settings.eligible(None)
         self._decisions: list[tuple[Any, ...]] = []
@@ -93,52 +101,61 @@ class DecisionBatch:
     def answer(self, request: DecisionRequest) -> Decision:
         """An InputError leaves everything as it was, so that other requests can go on."""
         unit, id, among, context = request
-        head, settings = self.ledger.head, self.ledger.settings
         if id in self._by_id:
-            return self._retried(self._by_id[id], request)
-        if (context is not None) != settings.contextual:
-            raise _context_error(settings.policy, settings.contextual)
-        eligible = self._everyone if among is None else settings.eligible(among)
-        if unit in self._by_unit:
-            for earlier in self._by_unit[unit]:
-                # What a unit got during a pause was not drawn, so it does not outlast the pause.
-                if earlier.arm in eligible and (
-                    not earlier.stratum.startswith(HELD) or settings.held is not None
-                ):
-                    if id is not None:  # the caller may well send the reward under its own id
-                        self._alias(id, earlier, repeated=1)
-                    if len(self._by_unit[unit]) > 1:  # its events belong to this one again
-                        rank = head.decided - 0.5
-                        for other in self._by_unit[unit]:
-                            self._returns[other.number] = None
-                        self._returns[earlier.number] = Arrival(Kind.RETURN, "", rank, head.clock)
-                    return self._again(earlier)
+            if unit is not None and unit != self._by_id[id][0].unit:
+                raise Conflict(
+                    f"The id {show(id)} was used before, but not for the unit {show(unit)}. "
+                    "Give each decision an id of its own."
+                )
+            return self._decision(self._by_id[id])
+        _check_context(self.learner, context)
+        eligible = self._everyone if among is None else self.ledger.settings.eligible(among)
+        again = self._standing(self._by_unit[unit], eligible) if unit in self._by_unit else None
+        rows = again or self._drawn(request, eligible)
+        if id is not None:  # a unit that comes back may well send its reward under the new id
+            self._by_id[id] = rows
+            self._aliases.append((id, rows[0].number, 1 if again else None))
+        return self._decision(rows)
 
-        (arm,), (probability,), (stratum,) = self.learner.draw(eligible, 1, context)
-        name = id or made_ids(head.decided, 1)[0]
-        row = head.decided, name, arm, probability, stratum, head.clock
-        self._decisions.append((*row, head.key, head.learned, unit, context))
-        head.decided += 1
-        if id is not None:
-            self._alias(id, Stored(*row, unit))
+    def _standing(self, earlier: list[Stored], eligible: tuple[int, ...]) -> list[Stored] | None:
+        """A unit's first decision, or in a catalogue its last, that can be shown again."""
+        head, settings = self.ledger.head, self.ledger.settings
+        for start in range(0, len(earlier), settings.slots)[:: -1 if settings.catalogue else 1]:
+            rows = earlier[start : start + settings.slots]
+            arms = tuple(row.arm for row in rows)
+            # What a unit got during a pause was not drawn, so it does not outlast the pause.
+            was_drawn = settings.held is None and not rows[0].stratum.startswith(HELD)
+            is_held = settings.held is not None and arms == eligible
+            if is_held or (was_drawn and all(arm in eligible for arm in arms)):
+                if len(earlier) > len(rows):  # its events belong to this one again
+                    back = Arrival(Kind.RETURN, "", head.decided - 0.5, head.clock)
+                    self._returns |= {it.number: back if it in rows else None for it in earlier}
+                return rows
+        return None
+
+    def _drawn(self, request: DecisionRequest, eligible: tuple[int, ...]) -> list[Stored]:
+        (unit, id, _, context), head = request, self.ledger.head
+        first, rows = head.decided, []
+        name = id or made_ids(first, 1)[0]
+        drawn = zip(*draw(self.learner, eligible, 1, context), strict=True)
+        for number, (arm, probability, stratum) in enumerate(drawn, first):
+            row = number, name, arm, probability, stratum, head.clock
+            self._decisions.append((*row, head.key, head.learned, unit, context))
+            rows.append(Stored(*row, unit))
         if unit is not None:
-            self._by_unit.setdefault(unit, []).append(Stored(*row, unit))
-        return Decision(name, settings.arms[arm], probability)
+            self._by_unit.setdefault(unit, []).extend(rows)
+        if context and self.ledger.settings.catalogue and "contexts" not in head.progress:
+            self.ledger.note(contexts=True)  # no one arm need be the best now
+        return rows
 
-    def _retried(self, earlier: Stored, request: DecisionRequest) -> Decision:
-        if request.unit is not None and request.unit != earlier.unit:
-            raise Conflict(
-                f"The id {show(request.id)} was used before, but not for the unit "
-                f"{show(request.unit)}. Give each decision an id of its own."
-            )
-        return self._again(earlier)
-
-    def _alias(self, id: str, decision: Stored, repeated: int | None = None) -> None:
-        self._by_id[id] = decision
-        self._aliases.append((id, decision.number, repeated))
-
-    def _again(self, earlier: Stored) -> Decision:
-        return Decision(earlier.id, self.ledger.settings.arms[earlier.arm], earlier.probability)
+    def _decision(self, rows: list[Stored]) -> Decision:
+        first, names = rows[0], self.ledger.settings.arms
+        if not self.ledger.settings.catalogue:
+            return Decision(first.id, names[first.arm], first.probability)
+        made = Ranking(first.id, names[first.arm], first.probability)
+        made.arms = [names[row.arm] for row in rows]
+        made.probabilities = [row.probability for row in rows]
+        return made
 
     def write(self) -> None:
         if self._decisions:
@@ -149,88 +166,32 @@ class DecisionBatch:
             self.ledger.records.set_returns(self._returns)
 
 
-class RankingBatch(DecisionBatch):
-    """The same for a catalogue, whose decisions have a row for each slot."""
-
-    def __init__(self, learner: "Learner", requests: Sequence[DecisionRequest]) -> None:
-        super().__init__(learner, requests)
-        self._rows = self.ledger.records.rankings(self._by_id.values(), self.ledger.settings.slots)
-
-    def answer(self, request: DecisionRequest) -> Decision:
-        unit, id, among, context = request
-        head, settings = self.ledger.head, self.ledger.settings
-        if id in self._by_id:
-            return self._retried(self._by_id[id], request)
-        needed = self.learner.bandit.decider.needs_context
-        if needed if context is None else not settings.contextual:
-            raise _context_error(settings.policy, needed)
-        eligible = self._everyone if among is None else settings.eligible(among)
-        rows = self._standing(self._by_unit.get(unit or "", []), eligible)
-        if not (repeated := bool(rows)):
-            *drawn, stratum = self.learner.draw_ranking(eligible, context and json.loads(context))
-            name = id or made_ids(head.decided, 1)[0]
-            if context and "contexts" not in head.progress:  # no one arm need be the best now
-                self.ledger.note(contexts=True)
-            for arm, probability in zip(*drawn, strict=True):
-                rows.append(Stored(head.decided, name, arm, probability, stratum, head.clock, unit))
-                self._decisions.append((*rows[-1][:6], head.key, head.learned, unit, context))
-                head.decided += 1
-            if unit is not None:
-                self._by_unit.setdefault(unit, []).extend(rows)
-        if id is not None:
-            self._alias(id, rows[0], 1 if repeated else None)
-        self._rows[rows[0].number] = rows
-        return self._again(rows[0])
-
-    def _standing(self, earlier: list[Stored], eligible: tuple[int, ...]) -> list[Stored]:
-        """A unit's last decision of which every arm can be shown."""
-        slots, held = self.ledger.settings.slots, self.ledger.settings.held is not None
-        for end in range(len(earlier), 0, -slots):
-            rows = earlier[end - slots : end]
-            if rows[0].stratum.startswith(HELD) == held and all(it.arm in eligible for it in rows):
-                return rows
-        return []
-
-    def _again(self, earlier: Stored) -> Decision:
-        rows, names = self._rows[earlier.number], self.ledger.settings.arms
-        made = Ranking(earlier.id, names[earlier.arm], earlier.probability)
-        made.arms = [names[row.arm] for row in rows]
-        made.probabilities = [row.probability for row in rows]
-        return made
-
-
 def decide_anonymous(learner: "Learner", count: int, among: Iterable[Arm] | None) -> list[Decision]:
     """A `DecisionBatch` of requests with no unit, id or context, without a step for each."""
     head, settings = learner.ledger.head, learner.ledger.settings
-    if settings.catalogue:
-        batch = RankingBatch(learner, ())
-        among = None if among is None else listed("arms", among)
-        made = [batch.answer(DecisionRequest(among=among)) for _ in range(count)]
-        batch.write()
-        return made
-    if settings.contextual and count:
-        raise _context_error(settings.policy, True)
+    if settings.catalogue or settings.contextual:
+        return answer_all(DecisionBatch, learner, [DecisionRequest(among=among)] * count, False)
     eligible, end = settings.eligible(among), head.decided + count
     decisions: list[Decision] = []
-    while head.decided < end:
-        arms, probabilities, strata = learner.draw(eligible, end - head.decided)
-        ids, numbers = made_ids(head.decided, len(arms)), range(head.decided, end)
-        shared = map(repeat, (head.clock, head.key, head.learned))
-        rows = zip(numbers, ids, arms, probabilities, strata, *shared, strict=False)
+    while (first := head.decided) < end:
+        arms, probabilities, strata = draw(learner, eligible, end - first)
+        ids, shared = made_ids(first, len(arms)), map(repeat, (head.clock, head.key, head.learned))
+        rows = zip(range(first, end), ids, arms, probabilities, strata, *shared, strict=False)
         learner.ledger.records.add_decisions([*rows], True)
         fields = zip(ids, map(settings.arms.__getitem__, arms), probabilities, strict=True)
         decisions += map(tuple.__new__, repeat(Decision), fields)  # skips a Python call for each
-        head.decided += len(arms)
     return decisions
 
 
-def _context_error(policy: str, needed: bool) -> InputError:
-    if needed:
-        return InputError(
-            f"The policy {policy} chooses by context, but none was given. "
+def _check_context(learner: "Learner", context: str | None) -> None:
+    settings = learner.ledger.settings
+    if context is None and settings.contextual and learner.bandit.decider.needs_context:
+        raise InputError(
+            f"The policy {settings.policy} chooses by context, but none was given. "
             "Pass a list of numbers, or a dict of numbers and strings."
         )
-    return InputError(
-        f"A context was given, but the policy {policy} would ignore it. Leave it out, or create "
-        "an experiment with the policy contextual."
-    )
+    if context is not None and not settings.contextual:
+        raise InputError(
+            f"A context was given, but the policy {settings.policy} would ignore it. Leave it "
+            "out, or create an experiment with the policy contextual."
+        )

@@ -7,15 +7,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from multiarm.checks import Arm, InputError, show, whole
+from multiarm.checks import Arm, show, whole
 from multiarm.display.results import SHOWN, Summarised
 from multiarm.display.text import TextTable
-from multiarm.live import activity, decisions, erasure, revising, rewards
+from multiarm.live import activity, erasure, revising, rewards
 from multiarm.live import arms as changing
 from multiarm.live.caches import BACKLOG, Caches
-from multiarm.live.decisions import Decision, DecisionRequest, decide_anonymous, decision_request
-from multiarm.live.inputs import MAX_BATCH, check_lengths, checked_arms, checked_text, listed
-from multiarm.live.pacing import paced
+from multiarm.live.decisions import (
+    Decision,
+    DecisionBatch,
+    DecisionRequest,
+    decide_anonymous,
+    decision_request,
+)
+from multiarm.live.inputs import MAX_BATCH, answer_all, checked_arms, checked_text, listed, zipped
 from multiarm.live.rewards import (
     EventRequest,
     RewardRequest,
@@ -82,32 +87,18 @@ class Experiment(Summarised):
             among: The only arms that may be drawn, for all of them.
             contexts: The context of each.
         """
-        given = {"units": units, "ids": ids, "contexts": contexts}
-        lists = {kind: listed(kind, each) for kind, each in given.items() if each is not None}
-        sizes = {len(each) for each in lists.values()}
-        if count is not None or not lists:
-            sizes.add(whole("count", count, 0, MAX_BATCH))
-        if len(sizes) > 1:
-            raise InputError(
-                f"count, units, ids and contexts speak of {show(sorted(sizes))} decisions, but "
-                "must agree. Give lists of one length."
-            )
-        size, among = sizes.pop(), None if among is None else listed("arms", among)
-        if not lists:
+        among = None if among is None else listed("arms", among)
+        if units is None and ids is None and contexts is None:
+            size = whole("count", count, 0, MAX_BATCH)
             return self._learning(lambda learner: decide_anonymous(learner, size, among), size)
-        rows = zip(*(lists.get(kind, [None] * size) for kind in given), strict=True)
-        return self.decide_each([decision_request(u, i, among, c) for u, i, c in rows])
+        counted = None if count is None else range(whole("count", count, 0, MAX_BATCH))
+        rows = zipped({}, decisions=counted, units=units, ids=ids, contexts=contexts)
+        return self.decide_each([decision_request(u, i, among, c) for _, u, i, c in rows])
 
     def decide_each(self, requests: Sequence[DecisionRequest], *, apart: bool = False) -> list[Any]:
         """One commit for all, or none. With `apart`, a refused request gets its error as answer."""
-
-        def answer(by: "Learner") -> list[Any]:
-            ranked = by.ledger.settings.catalogue
-            kind = decisions.RankingBatch if ranked else decisions.DecisionBatch
-            return _answer_all(kind, by, requests, apart)
-
         run = self._learning if len(requests) < MANY else self._caches.at_length
-        return run(answer, len(requests))
+        return run(lambda by: answer_all(DecisionBatch, by, requests, apart), len(requests))
 
     def reward(self, id: Id, reward: float, arm: Arm | None = None) -> str:
         """Report a decision's outcome, and return "recorded", "duplicate" or "late".
@@ -136,12 +127,8 @@ class Experiment(Summarised):
             partial: Record what can be, and give the rest the status "unknown" or "refused".
                 Without it, none is recorded if any is refused.
         """
-        lists = {"ids": listed("ids", ids), "rewards": listed("rewards", rewards)}
-        lists |= {} if arms is None else {"arms": listed("arms", arms)}
-        check_lengths(**lists)
-        return each_status(
-            self.reward_each, reward_request, zip(*lists.values(), strict=True), partial
-        )
+        rows = zipped({"ids": ids, "rewards": rewards}, arms=arms)
+        return each_status(self.reward_each, reward_request, rows, partial)
 
     def reward_each(self, requests: Sequence[RewardRequest], *, apart: bool = False) -> list[Any]:
         """As `decide_each`, for rewards."""
@@ -187,13 +174,8 @@ class Experiment(Summarised):
             arms: With several slots, the arm that earned each.
             partial: As for `reward_many`.
         """
-        size = len(units := listed("units", units))
-        values = [1.0] * size if values is None else listed("values", values)
-        ids = [None] * size if ids is None else listed("ids", ids)
-        shown = [None] * size if arms is None else listed("arms", arms)
-        check_lengths(units=units, values=values, ids=ids)
-        check_lengths(units=units, arms=shown)
-        rows = zip(units, values, ids, [metric] * size, shown, strict=True)
+        given = zipped({"units": units}, values=values, ids=ids, arms=arms)
+        rows = ((u, 1.0 if values is None else v, i, metric, a) for u, v, i, a in given)
         return each_status(self.track_each, event_request, rows, partial)
 
     def track_each(self, requests: Sequence[EventRequest], *, apart: bool = False) -> list[Any]:
@@ -385,9 +367,9 @@ class Experiment(Summarised):
     def _take(self, kind: Any, requests: Sequence[Any], apart: bool) -> list[Any]:
         self._caches.expire()
         if len(requests) >= MANY:
-            return self._ledger.at_length(lambda: _answer_all(kind, self._ledger, requests, apart))
+            return self._ledger.at_length(lambda: answer_all(kind, self._ledger, requests, apart))
         with self._ledger.locked():
-            return _answer_all(kind, self._ledger, requests, apart)
+            return answer_all(kind, self._ledger, requests, apart)
 
 
 def description(name: str, settings: Settings, rows: int) -> dict[str, Any]:
@@ -400,16 +382,3 @@ def description(name: str, settings: Settings, rows: int) -> dict[str, Any]:
         "created": iso_time(settings.created),
         "decisions": rows // settings.slots,
     }
-
-
-def _answer_all(kind: Any, source: Any, requests: Sequence[Any], apart: bool) -> list[Any]:
-    batch, answers = kind(source, requests), []
-    for request in paced(requests):
-        try:
-            answers.append(batch.answer(request))
-        except InputError as error:
-            if not apart:
-                raise
-            answers.append(error)
-    batch.write()
-    return answers

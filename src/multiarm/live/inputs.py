@@ -5,11 +5,12 @@ import json
 import numbers
 import re
 import uuid
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from decimal import Decimal
 from typing import Any
 
 from multiarm.checks import Arm, InputError, arm_names, is_many, number, show, whole
+from multiarm.live.pacing import paced
 
 MAX_ARMS = 20_000  # that are not retired
 MAX_SLOTS = 100
@@ -72,10 +73,30 @@ def listed(kind: str, values: Any, most: int = MAX_BATCH) -> list[Any]:
     return found
 
 
-def check_lengths(**lists: list[Any]) -> None:
-    if len(set(map(len, lists.values()))) > 1:
-        sizes = " and ".join(f"{len(each):,} {kind}" for kind, each in lists.items())
+def zipped(lists: dict[str, Any], **optional: Any) -> Iterable[tuple[Any, ...]]:
+    """Rows from lists of one length. An optional list that is None gives None in each."""
+    given = lists | {kind: each for kind, each in optional.items() if each is not None}
+    given = {kind: listed(kind, each) for kind, each in given.items()}
+    if len({*map(len, given.values())}) > 1:
+        sizes = " and ".join(f"{len(each):,} {kind}" for kind, each in given.items())
         raise InputError(f"There are {sizes}, but they go together. Give lists of one length.")
+    return zip(
+        *(given.get(kind, itertools.repeat(None)) for kind in lists | optional), strict=False
+    )
+
+
+def answer_all(kind: Any, source: Any, requests: Sequence[Any], apart: bool) -> list[Any]:
+    """Answer requests in a batch of this kind. With `apart`, a refused one gets its error."""
+    batch, answers = kind(source, requests), []
+    for request in paced(requests):
+        try:
+            answers.append(batch.answer(request))
+        except InputError as error:
+            if not apart:
+                raise
+            answers.append(error)
+    batch.write()
+    return answers
 
 
 def context_json(context: Any) -> str:

@@ -4,20 +4,16 @@ Each decision notes how many observations came before it, so any process can rep
 order and reach the same state. A snapshot only saves it from starting at the beginning.
 """
 
-import hashlib
 import itertools
 import json
 import math
-import random
 from typing import Any
 
 import numpy as np
 
 from multiarm.bandit import Bandit
 from multiarm.checks import Arm, show
-from multiarm.decider import Draws
 from multiarm.engine.policy import Policy
-from multiarm.inference import HELD, HOLDOUT
 from multiarm.jit.misses import compile_elsewhere
 from multiarm.live import arms, observations, outcomes
 from multiarm.live.errors import NotFound
@@ -26,7 +22,7 @@ from multiarm.live.observations import Balance, Step
 from multiarm.live.rules import new_bandit, policy_of
 from multiarm.live.settings import Settings
 from multiarm.live.storage.records import placing
-from multiarm.live.strata import STRETCH, Strata, catalogue_label
+from multiarm.live.strata import Strata
 from multiarm.policies.registry import as_policy, is_built_in
 
 SNAPSHOT_EVERY = 1000  # decisions and observations; more where the state is large
@@ -44,17 +40,15 @@ def warm_up(policy: Policy | str, ranked: bool = False, serving: bool = False) -
     bandit = Bandit.from_json(bandit.to_json(), None if is_ours else bandit.policy)
     context = [1.0] if bandit.policy.contextual else None
     bandit.decider.draw((0, 1), 1, context)
-    bandit.decider.observe([0], [math.nan], context and [context])
+    reward = float(np.clip(0, *bandit.policy.reward_range()))
+    contexts, positions = context and [context] * 2, [0, 1] if ranked else None
+    bandit.decider.observe([0, 0], [math.nan, reward], contexts, positions)
     if ranked:
         bandit.decider.draw_ranking((0, 1), 2, context)
-        reward = float(np.clip(0, *bandit.policy.reward_range()))
-        bandit.update_many([0], [reward], context and [context], [1])
 
 
 class Learner:
     """Only `catch_up` works without the ledger's lock. Drop it if a transaction fails."""
-
-    _lookup: "_Lookup | None"
 
     def __init__(self, ledger: Ledger, policy: Policy | None) -> None:
         head, settings = ledger.head, ledger.settings
@@ -73,10 +67,11 @@ class Learner:
             position = {"decided": 0, "learned": 0, "strata": []}
             head.saved = NEVER_SAVED
         self.decided, self.learned = position["decided"], position["learned"]
-        self._arm_changes, self._strata = position.get("arm_changes", 0), Strata(position["strata"])
+        self._arm_changes, self.strata = position.get("arm_changes", 0), Strata(position["strata"])
         self.lingering: list[Arm] = position.get("lingering", [])
-        self._arm, self._lookup = placing(settings.slots), None
         self._loaded, self._balance = head.saved, Balance(**position.get("balance", {}))
+        self._arm = placing(settings.slots)
+        self._find_arms(settings)
 
     def is_usable(self) -> bool:
         """False where this is another history, or a newer snapshot is the shorter way."""
@@ -125,13 +120,21 @@ class Learner:
                 bandit.set_features(names[place], features)
         if leaving:
             bandit.remove_arm(leaving[0])
-        self._arm_changes, self._lookup = self._arm_changes + 1, None
+        self._arm_changes += 1
+        self._find_arms(settings)
 
-    @property
-    def lookup(self) -> "_Lookup":
-        if self._lookup is None:
-            self._lookup = _Lookup([*map(self.ledger.settings.place, self.bandit.arms)])
-        return self._lookup
+    def _find_arms(self, settings: Settings) -> None:
+        """An arm has a place among all that there have been, and an index in the bandit."""
+        self.places = [*map(settings.place, self.bandit.arms)]
+        self._index = dict(zip(self.places, itertools.count()))
+        self._offered: tuple[Any, Any] = None, None
+
+    def indices(self, eligible: tuple[int, ...]) -> Any:
+        """Those of the arms with these places, in the form that the decider reads fastest."""
+        if eligible is not self._offered[0]:
+            form: Any = np.array if self.ledger.settings.catalogue else tuple
+            self._offered = eligible, form(sorted(map(self._index.__getitem__, eligible)))
+        return self._offered[1]
 
     def _replay(self, decided: int, learned: int, most: int) -> None:
         settings, end = self.ledger.settings, min(decided, self.decided + most + 1)
@@ -151,8 +154,8 @@ class Learner:
             if before - self.learned > done:
                 steps += observed[done : (done := before - self.learned)]
             steps.append((arm, math.nan, context))
-            if stratum not in self._strata.used and not stratum.startswith(HELD):
-                self._strata.note(stratum.removesuffix(HOLDOUT))
+            if stratum not in self.strata.used:
+                self.strata.note(stratum)
             self.decided += 1
         self._observe(steps + observed[done:])
         self.learned = learned
@@ -205,22 +208,14 @@ class Learner:
         return [(arm, default if value is None else value, text) for value, arm, text in rows]
 
     def _observe(self, steps: list[Any]) -> None:
-        settings = self.ledger.settings
-        steps = [*filter(None, steps)]
-        if settings.drops_retired:
-            return self._observe_catalogue(steps)
-        if settings.contextual:  # an erased context teaches nothing
-            steps = [(arm, reward, json.loads(text)) for arm, reward, text in steps if text]
-        if len(steps) == 1 and not math.isnan(steps[0][1]):  # arrays would cost more than the step
-            self.bandit.update(settings.arms[steps[0][0]], *steps[0][1:])
-        elif steps:
-            arms, rewards, contexts = outcomes.columns(steps)
-            self.bandit.decider.observe(arms, rewards, contexts if settings.contextual else None)
-
-    def _observe_catalogue(self, steps: list[Step]) -> None:
-        """Arms that the policy no longer has are passed over, and a context may be optional."""
-        slots, index, decider = self.ledger.settings.slots, self.lookup.index, self.bandit.decider
-        steps = [step for step in steps if step[0] // slots in index]
+        """Arms that the policy no longer has are passed over, as are erased contexts it needs."""
+        slots, index, decider = self.ledger.settings.slots, self._index, self.bandit.decider
+        steps = [step for step in steps if step and step[0] // slots in index]
+        if len(steps) == slots == 1 and not (
+            self.bandit.policy.contextual or math.isnan(steps[0][1])
+        ):
+            # Arrays would cost more than the step.
+            return self.bandit.update(self.ledger.settings.arms[steps[0][0]], steps[0][1])
         for has_context, group in itertools.groupby(steps, lambda step: step[2] is not None):
             if has_context or not decider.needs_context:
                 placed, rewards, texts = outcomes.columns([*group])
@@ -231,92 +226,6 @@ class Learner:
                     [*map(parsed.get, texts)] if has_context else None,
                     np.array(placed) % slots if slots > 1 else None,
                 )
-
-    def draw_ranking(
-        self, eligible: tuple[int, ...], context: Any
-    ) -> tuple[list[int], list[float], str]:
-        """One decision in a catalogue: its arms, their probabilities, and its stratum."""
-        settings, lookup = self.ledger.settings, self.lookup
-        eligible = settings.drawn_from(eligible)
-        slots, stratum = (
-            settings.slots,
-            catalogue_label(self.decided // settings.slots // STRETCH, len(eligible)),
-        )
-        if settings.held is not None:
-            places, probabilities, stratum = [*eligible], [1.0] * slots, f"{HELD}-{eligible[0]}"
-        elif settings.holdout and (baseline := self._held_out_ranking(eligible)):
-            (places, probabilities), stratum = baseline, stratum + HOLDOUT
-        else:
-            drawn = self.bandit.decider.draw_ranking(lookup.indices(eligible), slots, context)
-            self.decided += slots
-            return [lookup.places[index] for index in drawn.arms], drawn.probabilities, stratum
-        for place in places:
-            self.bandit.note_choice(settings.arms[place], context)
-        self.decided += slots
-        return places, probabilities, stratum
-
-    def _held_out_ranking(self, eligible: tuple[int, ...]) -> tuple[list[int], list[float]] | None:
-        """If the holdout gets this decision: the control's arms on offer, and then random ones."""
-        settings, slots = self.ledger.settings, self.ledger.settings.slots
-        if (lot := self._lot(self.decided)) >= settings.holdout:
-            return None
-        fixed = settings.fixed(eligible)
-        if settings.controls and slots == 1 and not fixed:
-            return None
-        rest = [it for it in random.Random(lot).sample(eligible, slots) if it not in fixed]
-        chance = 1 / max(len(eligible) - len(fixed), 1)
-        return (fixed + rest)[:slots], ([1.0] * len(fixed) + [chance] * slots)[:slots]
-
-    def draw(
-        self, eligible: tuple[int, ...], most: int, context: str | None = None
-    ) -> tuple[list[int], list[float], list[str]]:
-        """The arms, probabilities and strata of the next few decisions: one, with a context."""
-        settings = self.ledger.settings
-        eligible = settings.drawn_from(eligible)
-        draw = self._draw_by_place if settings.drops_retired else self.bandit.decider.draw
-        count = min(most, STRETCH - self.decided % STRETCH)
-        if settings.holdout and settings.held is None:
-            baseline = tuple(map(settings.place, settings.controls or ())) or eligible
-            if baseline[0] in eligible and not (count := self._until_held_out(count)):
-                return self._held_out(eligible, baseline, context)
-        if context is None:
-            arms, probabilities, favourites = draw(eligible, count)
-        else:
-            # Favourites would split the visitors by context, and the verdict is on all of them.
-            (arms, probabilities, _), favourites = draw(eligible, 1, json.loads(context)), [0]
-        number, self.decided = self.decided, self.decided + len(arms)
-        if settings.held is not None:
-            return arms, probabilities, [f"{HELD}-{eligible[0]}"] * len(arms)
-        choose = self._strata.choose
-        if len(arms) == 1:
-            return arms, probabilities, [choose(settings, number, eligible, favourites[0])]
-        strata = {
-            each: choose(settings, number, eligible, each) for each in dict.fromkeys(favourites)
-        }
-        return arms, probabilities, list(map(strata.__getitem__, favourites))
-
-    def _draw_by_place(self, eligible: tuple[int, ...], count: int, context: Any = None) -> Draws:
-        indices = tuple(self.lookup.indices(eligible).tolist())
-        drawn = self.bandit.decider.draw(indices, count, context)
-        return drawn._replace(arms=[self.lookup.places[index] for index in drawn.arms])
-
-    def _until_held_out(self, most: int) -> int:
-        share = self.ledger.settings.holdout
-        return next((i for i in range(most) if self._lot(self.decided + i) < share), most)
-
-    def _held_out(
-        self, eligible: tuple[int, ...], baseline: tuple[int, ...], context: str | None
-    ) -> tuple[list[int], list[float], list[str]]:
-        """One decision for an even split of the baseline. The policy learns from it as well."""
-        arm = baseline[int(self._lot(self.decided) / self.ledger.settings.holdout * len(baseline))]
-        self._draw_by_place((arm,), 1, context and json.loads(context))
-        stratum = self._strata.choose(self.ledger.settings, self.decided, eligible, 0)
-        self.decided += 1
-        return [arm], [1 / len(baseline)], [stratum + HOLDOUT]
-
-    def _lot(self, number: int) -> float:
-        digest = hashlib.blake2s(b"%d %d" % (self.ledger.settings.seed, number), digest_size=6)
-        return int.from_bytes(digest.digest()) / 2**48
 
     def is_due_for_saving(self) -> bool:
         unsaved = self.decided + self.learned - self.ledger.head.saved
@@ -330,23 +239,10 @@ class Learner:
             "lingering": self.lingering,
             "balance": vars(self._balance),
         }
-        line = json.dumps(position | {"strata": sorted(self._strata.used)})
+        line = json.dumps(position | {"strata": sorted(self.strata.used)})
         snapshot = f"{line}\n{self.bandit.to_json()}".encode()
         self.ledger.records.cache("snapshot", "", {"": snapshot})
         self.ledger.head.saved, self._interval = self.decided + self.learned, _interval(snapshot)
-
-
-class _Lookup:
-    """Between an arm's place among all that there have been, and its index in the bandit."""
-
-    def __init__(self, places: list[int]) -> None:
-        self.places, self.index = places, dict(zip(places, itertools.count()))
-        self._eligible: tuple[int, ...] = ()
-
-    def indices(self, eligible: tuple[int, ...]) -> np.ndarray:
-        if eligible is not self._eligible:
-            self._eligible, self._indices = eligible, np.sort([self.index[it] for it in eligible])
-        return self._indices
 
 
 def _interval(snapshot: bytes) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from multiarm.checks import InputError, show
 from multiarm.live import arms, observations, outcomes
 from multiarm.live.caches import Caches
+from multiarm.live.decisions import rows_by_id
 from multiarm.live.errors import Conflict, UnknownDecision
 from multiarm.live.ledger import Ledger
 from multiarm.live.settings import Settings
@@ -83,24 +84,18 @@ def void(ledger: Ledger, id: str, kind: str | None) -> int:
     head, settings, records = ledger.head, ledger.settings, ledger.records
     if kind not in (None, "event", "decision"):
         raise InputError(f"kind is {show(kind)}, but it must be 'event' or 'decision'.")
-    by_event = {} if kind == "decision" else records.events_by_id([id])
-    by_decision = {} if kind == "event" else records.by_id([id])
-    if not by_event and not by_decision:
+    by_event = set() if kind == "decision" else {*records.events_by_id([id]).values()}
+    by_decision = [] if kind == "event" else rows_by_id(ledger, [id]).get(id, [])
+    if not (decisions := by_decision or records.by_number(by_event)):
         raise UnknownDecision(
             f"{show(ledger.name)} has no {kind or 'decision or event'} with the id {show(id)}. "
             "Give the id that was sent with the reward or the event."
         )
-    decisions = [*by_decision.values()] or records.by_number({*by_event.values()})
-    slots = settings.slots
-    if by_event and {n // slots for n in by_event.values()} != {
-        it.number // slots for it in decisions
-    }:
+    if by_event - {each.number for each in decisions}:
         raise Conflict(
             f"{show(id)} is the id of a decision, and of another's event. Say which is meant: "
             "kind='event' or kind='decision'."
         )
-    if by_decision and slots > 1:
-        [decisions] = records.rankings(decisions, slots).values()
     before, removed, relearn = records.arrivals(decisions), 0, False
     for decision in decisions:
         number, had = decision.number, before[decision.number]

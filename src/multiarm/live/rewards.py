@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from multiarm.checks import InputError, show, unknown
 from multiarm.inference import HELD
 from multiarm.live import observations
+from multiarm.live.decisions import rows_by_id
 from multiarm.live.errors import UnknownDecision
 from multiarm.live.inputs import checked_reward, checked_text
 from multiarm.live.ledger import Ledger
@@ -54,13 +55,6 @@ def event_request(
     )
 
 
-def status_of(answer: str | InputError) -> str:
-    """The status of one item of a bulk call in which others may have been accepted."""
-    if isinstance(answer, str):
-        return answer
-    return "unknown" if isinstance(answer, UnknownDecision) else "refused"
-
-
 def each_status(
     send: Any, request: Any, rows: Iterable[tuple[Any, ...]], partial: bool
 ) -> list[str]:
@@ -73,8 +67,11 @@ def each_status(
             if not partial:
                 raise
             requests.append(None)
-    answers = map(status_of, send([*filter(None, requests)], apart=partial))
-    return [next(answers) if each else "refused" for each in requests]
+    answers = iter(send([*filter(None, requests)], apart=partial))
+    return [
+        it if isinstance(it, str) else "unknown" if isinstance(it, UnknownDecision) else "refused"
+        for it in (each and next(answers) for each in requests)
+    ]
 
 
 class _Batch:
@@ -94,14 +91,18 @@ class _Batch:
             return "duplicate"
         return "late" if self.ledger.settings.is_late(decision.time, arrival.time) else "recorded"
 
-    def _showing(self, rows: Sequence[Stored], arm: str | None, whose: str) -> list[Stored]:
-        """Those of these rows that showed the arm."""
+    def _showing(self, rows: list[Stored], arm: str | None, whose: str, name: str) -> list[Stored]:
+        """Those of these rows that showed the arm. With one slot, it need not be named."""
         settings = self.ledger.settings
+        if arm is None and settings.slots == 1:
+            return rows
         if found := [row for row in rows if settings.places.get(arm or "") == row.arm]:
             return found
         shown = [*dict.fromkeys(settings.arms[row.arm] for row in rows)]
         cause = "an outcome is for one item" if arm is None else f"not {show(arm)}"
-        raise InputError(f"{whose} showed {show(shown)}, and {cause}. Give one of those as arm.")
+        raise InputError(
+            f"{whose} {show(name)} showed {show(shown)}, and {cause}. Give one of those as arm."
+        )
 
     def _load_earlier(self, decisions: Sequence[Stored]) -> None:
         wanted = {each.number: each for each in decisions if each.number not in self._earlier}
@@ -130,20 +131,16 @@ class _Batch:
 class RewardBatch(_Batch):
     def __init__(self, ledger: Ledger, requests: Sequence[RewardRequest]) -> None:
         super().__init__(ledger)
-        self._by_id = ledger.records.by_id({each.id for each in requests})
-        slots = ledger.settings.slots
-        self._rows = ledger.records.rankings(self._by_id.values(), slots) if slots > 1 else {}
+        self._by_id = rows_by_id(ledger, {each.id for each in requests})
 
     def answer(self, request: RewardRequest) -> str:
         self.ledger.settings.check_reward(request.reward)
-        if (decision := self._by_id.get(request.id)) is None:
+        if (rows := self._by_id.get(request.id)) is None:
             raise UnknownDecision(
                 f"{show(self.ledger.name)} has made no decision with the id {show(request.id)}. "
                 "Send the id that came with the decision, to the same experiment."
             )
-        if self._rows or request.arm is not None:
-            rows = self._rows.get(decision.number, [decision])
-            [decision] = self._showing(rows, request.arm, f"The decision {show(request.id)}")
+        [decision] = self._showing(rows, request.arm, "The decision", request.id)
         is_first = decision.reward_time is None and decision.number not in self._new
         kind = Kind.REWARD if is_first else Kind.DUPLICATE
         return self._add(decision, Arrival(kind, MAIN, request.reward, self.ledger.head.clock))
@@ -153,14 +150,12 @@ class EventBatch(_Batch):
     def __init__(self, ledger: Ledger, requests: Sequence[EventRequest]) -> None:
         super().__init__(ledger)
         records, self._unknown = ledger.records, 0
-        by_unit = self._made = records.by_unit({each.unit for each in requests})
-        if several := [it for made in paced(by_unit.values()) if len(made) > 1 for it in made]:
-            self._load_earlier(several)
-        self._by_unit = {unit: self._credited(made) for unit, made in paced(by_unit.items())}
+        by_unit = self._by_unit = records.by_unit({each.unit for each in requests})
+        fewest = 1 if ledger.settings.is_limited else 2  # or else what came earlier has no bearing
+        if wanted := [it for made in paced(by_unit.values()) if len(made) >= fewest for it in made]:
+            self._load_earlier(wanted)
         ids = {each.id for each in requests if each.id is not None}
         self._seen = records.events_by_id(ids) if ids else {}
-        if ledger.settings.is_limited:
-            self._load_earlier([*self._by_unit.values()])
 
     def _credited(self, decisions: list[Stored]) -> Stored:
         """The one that the unit got last. What everyone gets does not cut a draw's window short."""
@@ -180,14 +175,12 @@ class EventBatch(_Batch):
                 f"{unknown('metric', metric, settings.metrics)} Metrics are declared when the "
                 "experiment is created."
             )
-        decision = self._by_unit.get(unit)
-        if decision and (arm is not None or settings.slots > 1):
-            rows = self._showing(self._made[unit], arm, f"The decisions of {show(unit)}")
-            decision = self._credited(rows)
+        made = self._by_unit.get(unit)
+        decision = made and self._credited(self._showing(made, arm, "The decisions of", unit))
         if (id, metric) in self._seen:
             retry = Arrival(Kind.RETRY, metric, value, now)
             return self._add(decision, retry) if decision else "duplicate"
-        if decision is None:
+        if not decision:
             self._unknown += 1
             return "unknown"
         if metric == MAIN and settings.is_limited:

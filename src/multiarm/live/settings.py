@@ -112,7 +112,7 @@ class Settings:
         compares = self.control is not None and self.slots == 1 and len(self.arms) <= FEW_ARMS
         return bool(self.barred or (compares and self.metrics))
 
-    @property
+    @functools.cached_property
     def controls(self) -> list[Arm] | None:
         return [self.control] if isinstance(self.control, str | int) else self.control
 

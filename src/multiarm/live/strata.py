@@ -7,38 +7,35 @@ cannot bias it. Where probabilities swing within a stratum, a few heavy rows dro
 
 import functools
 import hashlib
-from collections.abc import Iterable
 
 from multiarm.engine.frame import FAVOURITE_BITS
+from multiarm.inference import HELD, HOLDOUT
 from multiarm.inference.evidence import epoch
+from multiarm.live.drawing import STRETCH
 from multiarm.live.settings import Settings
 
-STRETCH = 100  # an epoch starts at a multiple of this
 _ANY = 2**FAVOURITE_BITS - 1
 MAX_STRATUM_ARMS = 10_000  # strata times arms in one epoch, which bounds the work of a report
 
 
 @functools.lru_cache(256)
-def _label(stretch: int, eligible: tuple[int, ...]) -> str:
+def _label(stretch: int, eligible: tuple[int, ...] | int) -> str:
+    """A catalogue changes too often for its sets of arms to be told apart, so gives their size."""
+    if isinstance(eligible, int):
+        return f"s{epoch(stretch * STRETCH)}-of{eligible}"
     return f"s{epoch(stretch * STRETCH)}-{hashlib.sha256(str(eligible).encode()).hexdigest()[:8]}"
 
 
-@functools.lru_cache(256)
-def catalogue_label(stretch: int, offered: int) -> str:
-    """A catalogue changes too often for its sets of arms to be told apart."""
-    return f"s{epoch(stretch * STRETCH)}-of{offered}"
-
-
 class Strata:
-    def __init__(self, used: Iterable[str]) -> None:
-        self.used: set[str] = set()  # in the latest epoch
-        self._epoch = ""
-        for stratum in used:
-            self.note(stratum)
+    def __init__(self, used: list[str]) -> None:
+        self.used = set(used)  # in the latest epoch
+        self._epoch = used[0].partition("-")[0] if used else ""
 
     def note(self, stratum: str) -> None:
-        self._enter(stratum)
-        self.used.add(stratum)
+        """Take in the stratum of a decision that is replayed."""
+        if not stratum.startswith(HELD):
+            self._enter(stratum)
+            self.used.add(stratum.removesuffix(HOLDOUT))
 
     def _enter(self, stratum: str) -> None:
         if (its_epoch := stratum.partition("-")[0]) != self._epoch:
@@ -48,9 +45,9 @@ class Strata:
         self, settings: Settings, number: int, eligible: tuple[int, ...], favourites: int
     ) -> str:
         """The finest stratum that there is room for."""
-        coarse = _label(number // STRETCH, eligible)
+        coarse = _label(number // STRETCH, len(eligible) if settings.catalogue else eligible)
         fine = f"{coarse}-{favourites:x}" if favourites else coarse
-        if fine in self.used:
+        if fine in self.used or settings.catalogue:
             return fine
         self._enter(coarse)
         # The same standings, and whether or not the policy favours a rival of the leader.
