@@ -301,3 +301,12 @@ def test_a_test_of_factors_has_a_winner_unless_choices_go_by_context(local, cloc
     report = test.report()
     assert report.winner == (None if context else "title=b, image=x")
     assert (report.gain_over_best is None) == (context is None)
+
+
+def test_events_belong_to_the_ranking_that_a_unit_got_last(local, clock):
+    test = local.create("t", 3, "uniform", slots=2, window=1)
+    first = test.decide(unit="ann", among=[0, 1])
+    assert test.decide(unit="ann", among=[0, 2]).id != first.id
+    assert test.decide(unit="ann", among=[0, 1]).id == first.id
+    test.track("ann", arm=0)
+    assert [row["id"] for row in exported(test) if row["reward"]] == [first.id]

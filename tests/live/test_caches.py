@@ -7,7 +7,21 @@ import pytest
 
 import multiarm as ma
 from benchmarks.faults import wait_for
+from multiarm.live import pacing
 from multiarm.live.learner import Learner
+from tests.live.samples.traffic import Worst
+
+
+@pytest.fixture
+def serving(local):
+    """A store as the service has it, but for the thread that tends it."""
+    local._repository.pace = pacing.SERVING
+    return local
+
+
+def tend(test):
+    while test._caches.tend(count=False):
+        pass
 
 
 def learned(test):
@@ -36,8 +50,7 @@ def test_the_backlog_is_what_is_due_and_not_learned(local, clock, monkeypatch):
     monkeypatch.setattr(time, "thread_time", itertools.count().__next__)
     assert test._caches.tend(count=True)
     assert local.overview()[0]["backlog"] == 1000 - learned(test)
-    while test._caches.tend(count=False):
-        pass
+    tend(test)
     assert local.overview()[0]["backlog"] == 0
 
 
@@ -50,8 +63,8 @@ def test_an_experiment_is_left_alone_until_something_is_due(local, clock, monkey
     assert test._caches.needs_tending()
 
 
-def test_visitors_who_never_pause_do_not_keep_the_sums_from_being_tended(local):
-    (test := local.create("t", 2, default_reward=None)).decide_many(4000)
+def test_visitors_who_never_pause_do_not_keep_the_sums_from_being_tended(serving):
+    (test := serving.create("t", 2, default_reward=None)).decide_many(4000)
     assert test._caches.needs_tending()
     test._caches.tend(count=False), test.decide()
     assert not test._caches.needs_tending()
@@ -67,3 +80,38 @@ def test_a_refusal_or_a_paused_arm_costs_no_replay(local, clock, monkeypatch):
         test.decide_many(contexts=[[1.0]], among=["typo"])
     test.pause_arm(0)
     assert test.decide(context=[1.0]).arm != 0
+
+
+def test_visitors_get_the_old_policy_until_the_new_one_has_learned(serving, clock, tmp_path):
+    test = serving.create("t", ["a", "b"], "uniform", window=1, floor=0, seed=0)
+    test.reward_many(*zip(*((it.id, it.arm == "b") for it in test.decide_many(500)), strict=True))
+    clock.now += 1
+    with ma.connect(tmp_path / "local.db", clock=clock) as other:
+        other["t"].update(policy="greedy")
+        assert {test.decide().probability for _ in range(10)} == {0.5}
+        tend(test)
+        assert test.decide()[1:] == ("b", 1)
+        assert test.bandit().to_json() == other["t"].bandit().to_json()
+        assert sum(test.bandit().pending.values()) == 11
+
+
+def test_the_old_policy_does_not_stand_in_for_other_arms_or_for_ever(serving, clock, tmp_path):
+    (test := serving.create("t", ["a"], "uniform")).decide()
+    with ma.connect(tmp_path / "local.db", clock=clock) as other:
+        other["t"].update(floor=0)
+        other["t"].set_arms(["b"])
+        assert test.decide().arm == "b"
+        other["t"].update(policy=Worst())
+    test.decide()
+    for call in lambda: tend(test), test.decide:
+        with pytest.raises(ma.InputError, match="not built in"):
+            call()
+
+
+def test_in_the_service_no_visitor_takes_a_snapshot(serving, monkeypatch):
+    test, saves = serving.create("t", 2), []
+    monkeypatch.setattr(Learner, "save", lambda learner: saves.append(learner.decided))
+    test.decide_many(1500), test.decide()
+    assert not saves
+    tend(test)
+    assert saves == [1501]

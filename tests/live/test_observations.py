@@ -1,10 +1,13 @@
 """Learning before a long window has closed."""
 
+import itertools
 import random
+import time
 
 import numpy as np
 import pytest
 
+from multiarm.live import pacing
 from tests.live.shop import DAY, HOUR, WEEK, Shop, exported, visitors
 from tests.stores import run_sql
 
@@ -108,3 +111,25 @@ def test_every_process_and_every_rebuild_reach_the_same_state(
         runs.append((draws, *{each.bandit().to_json() for each in tests}))
         store.delete("t")
     assert runs[0] == runs[1]
+
+
+@pytest.mark.parametrize("settings", [{}, {"default_reward": None}])
+def test_what_comes_while_a_new_window_is_taken_in_is_learned_once(
+    store, clock, monkeypatch, settings
+):
+    test = store.create("t", ["a"], "uniform", window=DAY, **settings)
+    test.decide_many(units=range(1000))
+    test.track_many(range(0, 1000, 2), ids=range(0, 1000, 2))
+    clock.now += HOUR
+    test.bandit()
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "thread_time", itertools.count().__next__)  # a second for each piece
+        patch.setattr(store._repository, "pace", pacing.SERVING)
+        test.update(window=WEEK)
+    assert 0 < test._ledger.progress()["unread"][0] < 900
+    test.track_many([1, 999])
+    test.void(2), test.void(998), test.void(996)
+    clock.now += WEEK
+    bandit = test.bandit()
+    assert bandit.counts["a"] * bandit.values["a"] == pytest.approx(499)
+    assert bandit.counts["a"] == pytest.approx(499 if settings else 1000, abs=2)

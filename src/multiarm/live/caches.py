@@ -1,4 +1,9 @@
-"""One process's copy of the policy and of the sums, brought up to date in short transactions."""
+"""One process's copy of the policy and of the sums, brought up to date in short transactions.
+
+A policy may have to learn its whole history again. In the service, its old state is meanwhile a
+*stand-in* that draws for visitors and learns nothing. Those draws have their true probabilities,
+and the new state replays them as it does any other process's.
+"""
 
 import math
 import time
@@ -21,6 +26,7 @@ Result = TypeVar("Result")
 BACKLOG = 20_000  # the most rows in one piece of work
 VISITED_SECONDS = 1.0  # for which a visitor is taken to have left an experiment level
 UNSEEN_SECONDS = 30.0  # for which other processes' work may go unnoticed while nothing is due
+BESIDE = ALONE._replace(seconds=0.004)  # for replay outside a transaction, as visitors may wait
 SUMMED = 300  # the fewest that are added up at once, below which the fixed cost is all that counts
 
 
@@ -30,6 +36,7 @@ class Caches:
     def __init__(self, ledger: Ledger, policy: "Policy | None") -> None:
         self.ledger, self.policy = ledger, policy
         self._learner: Learner | None = None
+        self._stand_in: Learner | None = None
         self._sums: Sums | None = None
         self._warm_for, self._expired, self._expiry_pause = "", 0.0, 0.0
         self.is_behind, self.backlog = False, 0  # whether, and how much, is due to be learned
@@ -46,27 +53,30 @@ class Caches:
         if count and not ledger.repository.is_serving and guardrails.is_due(ledger):  # or `tend`
             guardrails.look(ledger, self.settled)
         while True:
-            if self._warm_for != ledger.settings.policy:
+            if self._warm_for != ledger.settings.policy and not (count and self._stand_in):
                 self._warm_up()
             with ledger.lock:
                 with ledger.connection:
                     head, refusal = ledger.read_head(), None
+                    if (stand_in := self._check_learner()) and count:
+                        result = action(stand_in)
+                        ledger.write_head()
+                        return result
                     if self._warm_for != ledger.settings.policy:
                         continue
                     learner = self._take_learner()
                     if is_level := learner.is_level() or _replayed(learner, pace, extra, BACKLOG):
                         self.is_behind = pace.within(learner.learn_due, 2 * count, BACKLOG)
-                        decided = head.decided
+                        decided, self._stand_in = head.decided, stand_in if self.is_behind else None
                         try:
                             result = action(learner)
                         except InputError as error:
-                            if not count or learner.decided != decided:
+                            if not count or head.decided != decided:
                                 raise
                             refusal = error  # nothing was drawn, so what was learned can stay
                         if head.decided > decided and ledger.settings.waits_needlessly:
-                            observations.start_early(ledger)
-                        if learner.is_due_for_saving():
-                            self._save(learner, BACKLOG + extra)
+                            observations.restart(ledger, ledger.settings, head.learned)
+                        self._save(learner, count)
                     ledger.write_head()
                 self._learner = learner
                 if refusal:
@@ -77,7 +87,7 @@ class Caches:
                     return result
                 ledger.connection.must_be_alone()
                 self._learner = None
-                if _replayed(learner, ALONE, 0, pace.most):  # with no lock that others wait for
+                if _replayed(learner, BESIDE if stand_in else ALONE, 0, pace.most):
                     extra = 2 * extra + pace.rows  # or a busy process could stay ahead for ever
                 self._learner = learner
             pace.pause()
@@ -99,7 +109,7 @@ class Caches:
                     try:
                         result = action(learner)
                     except InputError:
-                        if count and learner.decided == decided:  # nothing was drawn
+                        if count and ledger.head.decided == decided:  # nothing was drawn
                             self._learner = learner
                         raise
                 self._learner = learner
@@ -130,10 +140,14 @@ class Caches:
 
         ledger = self.ledger
         if (count and ledger.repository.is_locked(ledger.name)) or not ledger.lock.take_if_free():
-            return False
+            return self._stand_in is not None  # whose visitors do no catching up
         ledger.lock.release()
         with interruptible():
-            self.catch_up()
+            try:
+                self.catch_up()
+            except Exception:
+                self._stand_in = None  # so that visitors are told, and not served from it for ever
+                raise
             give_way()
             with ledger.locked() as head:
                 if not self.is_behind:
@@ -177,23 +191,36 @@ class Caches:
                 ledger.connection.must_be_alone()
                 self._expired, self._expiry_pause = now, erasure.expire(ledger, whole)
 
+    def _check_learner(self) -> "Learner | None":
+        """Put an outdated one aside, and give the stand-in if there is one."""
+        if self._learner and not self._learner.is_usable():
+            self._stand_in, self._learner = self._stand_in or self._learner, None
+        if self._stand_in:
+            self.is_behind = self.ledger.repository.is_serving and self._stand_in.can_stand_in()
+            self._stand_in = self._stand_in if self.is_behind else None
+        return self._stand_in
+
     def _take_learner(self) -> "Learner":
         """The caller puts it back, so that a failure leaves only what is on disk."""
-        if (learner := self._learner) is None or not learner.is_usable():
+        learner, self._learner = self._learner, None
+        if learner is None:
             from multiarm.live.learner import Learner
 
             self.ledger.connection.must_be_alone()
-            self._learner = None
             learner = Learner(self.ledger, self.policy)
-        self._learner = None
         return learner
 
-    def _save(self, learner: "Learner", most: int) -> None:
-        from multiarm.live import sums
+    def _save(self, learner: "Learner", count: int) -> None:
+        """Store a snapshot and add to the sums, where due. In the service no visitor does."""
+        ledger, is_serving = self.ledger, self.ledger.repository.is_serving
+        if not (count and is_serving) and learner.is_due_for_saving():
+            learner.save()
+        if not is_serving and (steps := abs(ledger.head.steps - self._tended)) >= ADD_EVERY:
+            from multiarm.live import sums
 
-        learner.save()
-        if not self.ledger.repository.is_serving and sums.is_due(self.ledger):  # or else `tend`
-            sums.add_closed(self.ledger, most)
+            self._tended = ledger.head.steps
+            if sums.is_due(ledger):
+                sums.add_closed(ledger, min(steps, BACKLOG + 2 * count))
 
     def _warm_up(self) -> None:
         """Import and compile before taking the lock, which threads and processes wait for."""

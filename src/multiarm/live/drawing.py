@@ -34,12 +34,14 @@ def draw(learner: "Learner", eligible: tuple[int, ...], most: int, text: str | N
             if settings.catalogue
             else bandit.decider.draw(offered, count, context)
         )
-        # Favourites would split the visitors by context, and the verdict is on all of them.
-        labels = {
-            each: choose(settings, number, eligible, 0 if text else each)
-            for each in dict.fromkeys(favourites)
-        }
-        arms, strata = [learner.places[it] for it in indices], [labels[it] for it in favourites]
+        arms = [*map(learner.places.__getitem__, indices)]
+        if count == 1:  # favourites would split visitors by context, and the verdict is on all
+            strata = [choose(settings, number, eligible, 0 if text else favourites[0])] * len(arms)
+        else:
+            labels = {
+                it: choose(settings, number, eligible, it) for it in dict.fromkeys(favourites)
+            }
+            strata = [*map(labels.__getitem__, favourites)]
     else:
         if settings.held is None:
             arms, probabilities = _held_out(settings, eligible, number)

@@ -38,7 +38,7 @@ def warm_up(policy: Policy | str, ranked: bool = False, serving: bool = False) -
         compile_elsewhere(warm_up, str(policy), ranked)
     bandit = Bandit(2, policy, floor="auto")
     bandit = Bandit.from_json(bandit.to_json(), None if is_ours else bandit.policy)
-    context = [1.0] if bandit.policy.contextual else None
+    context: Any = [1.0] if bandit.policy.contextual else None
     bandit.decider.draw((0, 1), 1, context)
     reward = float(np.clip(0, *bandit.policy.reward_range()))
     contexts, positions = context and [context] * 2, [0, 1] if ranked else None
@@ -76,17 +76,28 @@ class Learner:
     def is_usable(self) -> bool:
         """False where this is another history, or a newer snapshot is the shorter way."""
         head = self.ledger.head
-        if self._of != (head.key, self.ledger.settings.generation):
-            return False
-        if self.decided > head.decided or self.learned > head.learned:
-            return False
-        newer = head.saved != self._loaded
-        return not newer or head.saved - self.decided - self.learned < self._interval
+        return (
+            self._of == (head.key, self.ledger.settings.generation)
+            and self.decided <= head.decided
+            and self.learned <= head.learned
+            and (
+                head.saved == self._loaded
+                or head.saved - self.decided - self.learned < self._interval
+            )
+        )
+
+    def can_stand_in(self) -> bool:
+        """Whether it can still draw, though what it has learned may be out of date."""
+        ledger = self.ledger
+        return (self._of[0], self._arm_changes) == (ledger.head.key, ledger.settings.arm_changes)
 
     def is_level(self) -> bool:
         head, changes = self.ledger.head, self.ledger.settings.arm_changes
-        done = self.decided >= head.decided and self.learned >= head.learned
-        return done and self._arm_changes >= changes
+        return (
+            self.decided >= head.decided
+            and self.learned >= head.learned
+            and self._arm_changes >= changes
+        )
 
     def catch_up(self, most: int) -> None:
         """Replay what others have done: up to `most` decisions and as many observations."""
@@ -165,8 +176,8 @@ class Learner:
         head, settings, more = self.ledger.head, self.ledger.settings, False
         looks = exact or head.clock >= self.next_look
         if settings.in_order is not None:
-            if settings.early and looks and head.observed - head.learned < most:
-                more = observations.add_exposures(self.ledger, most)
+            if looks and head.observed - head.learned < most:
+                more = observations.add_due(self.ledger, most)
                 self.next_look = head.clock + EXPOSE_EVERY * (not more)
             steps = self._observations(min(head.observed, head.learned + most))
         elif looks:
@@ -200,10 +211,10 @@ class Learner:
         return steps
 
     def _outcomes(self, rows: list[Any]) -> list[Any]:
-        default, limited = self.ledger.settings.default_reward, self.ledger.settings.limited
+        settings, default = self.ledger.settings, self.ledger.settings.default_reward
         if default is None:
             return [
-                None if value is None else (arm, limited(value), text) for value, arm, text in rows
+                None if it[0] is None else (it[1], settings.limited(it[0]), it[2]) for it in rows
             ]
         return [(arm, default if value is None else value, text) for value, arm, text in rows]
 

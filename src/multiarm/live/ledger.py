@@ -19,7 +19,7 @@ from multiarm.live.storage.sessions import Turn
 
 Clock = Callable[[], float] | None
 Result = TypeVar("Result")
-ADD_EVERY = 4000  # closed decisions that may wait to enter the sums
+ADD_EVERY = 1000  # closed decisions that may wait to enter the sums
 NEVER_SAVED = -(2**60)
 
 

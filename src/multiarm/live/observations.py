@@ -8,11 +8,15 @@ reward of that arm has been learned in its place. Rewards over exposures is then
 
 A reward cannot stand in for a decision with another context or position. There the policy
 learns each decision's own outcome, all at one age.
+
+A new window or cap numbers the observations afresh. The decisions that are then open are *unread*
+until `add_due` has come to them, so that the change itself takes no longer for a long history.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from operator import itemgetter, sub
 from typing import Any
 
 from multiarm.live import outcomes
@@ -31,8 +35,23 @@ Step = tuple[int, float, str | None]  # an arm, its reward or NaN for a choice, 
 
 def add(ledger: Ledger, observations: Sequence[Observation]) -> None:
     if observations:
-        ledger.records.add_observations(ledger.head.observed, observations)
-        ledger.head.observed += len(observations)
+        first, ledger.head.observed = ledger.head.observed, ledger.head.observed + len(observations)
+        if first < ledger.settings.stale:
+            ledger.records.drop_observations(first, ledger.head.observed)
+        ledger.records.add_observations(first, observations)
+
+
+def _exposed(settings: Settings, progress: dict[str, Any]) -> list[Any]:
+    """For each group, the first decision that has not been exposed."""
+    groups = settings.early * (1 if settings.by_decision else GROUPS)
+    return progress.get("exposed") or [settings.in_order] * groups
+
+
+def _unread(settings: Settings, progress: dict[str, Any]) -> range:
+    """The decisions whose outcome will be read later, with all that has come for them by then."""
+    if settings.early and settings.by_decision:
+        return range(_exposed(settings, progress)[0], 2**62)
+    return range(*progress.get("unread", [0]))
 
 
 def add_arrivals(
@@ -43,115 +62,93 @@ def add_arrivals(
 ) -> None:
     """An observation for each decision whose outcome these arrivals change."""
     settings, progress, found = ledger.settings, ledger.progress(), []
-    delays = progress.get("delays") or [0] * BINS
-    unexposed = progress["exposed"][0] if settings.early and settings.by_decision else None
+    delays, unread = progress.get("delays") or [0] * BINS, _unread(settings, progress)
     for number, decision in paced(decisions.items()):
         before = outcomes.outcome(settings, decision.time, earlier[number])
         after = outcomes.outcome(settings, decision.time, earlier[number] + new[number])
-        if after == before:
-            continue
-        if before is None and after != settings.default_reward:
-            delays[delay_bin(ledger.head.clock - decision.time)] += 1
-        if before is None and after == settings.default_reward:
-            continue  # it says no more than silence, and may well come sooner
-        if unexposed is None or number < unexposed:
-            found.append((number, after, before))
+        # A first outcome at the default says no more than silence, and may well come sooner.
+        if after != before and (before, after) != (None, settings.default_reward):
+            delays[delay_bin(ledger.head.clock - decision.time)] += before is None
+            found += [(number, after, before)] * (number not in unread)
     add(ledger, found)
     if settings.early:
         ledger.note(delays=delays)
 
 
-def add_exposures(ledger: Ledger, most: int) -> bool:
-    """Expose about `most` decisions that are old enough, and say whether more may be waiting."""
+def add_due(ledger: Ledger, most: int) -> bool:
+    """Read and expose about `most` decisions, and say whether more may be waiting."""
     settings, records, progress = ledger.settings, ledger.records, ledger.progress()
-    found: list[Observation] = []
-    ends, starts = [], progress["exposed"]
-    for group, (start, age) in enumerate(zip(starts, _ages(ledger), strict=True)):
-        ends.append(end := records.first_after(ledger.head.clock - age, start, start + most))
-        if settings.by_decision:
-            rows = outcomes.read(records, settings, "number", start, end)
-            found += [(number, value, None) for value, number in rows]
-        else:
-            found += [
-                (number, None, None) for number in range(start, end) if _group(number) == group
-            ]
-    if ends != starts:
-        add(ledger, sorted(found, key=lambda each: each[0]))
-        ledger.note(exposed=ends)
-    return any(end - start == most for start, end in zip(starts, ends, strict=True))
+    starts, unread, most = (
+        _exposed(settings, progress),
+        _unread(settings, progress),
+        max(most, PIECE),
+    )
+    ages = zip(starts, _ages(ledger) if starts else (), strict=True)
+    ends = [records.first_after(ledger.head.clock - age, at, at + most) for at, age in ages]
+    is_whole = settings.early and settings.by_decision  # an exposure has the outcome in it
+    read = range(starts[0], ends[0]) if is_whole else unread[:most]
+    found: list[Observation] = [
+        (number, value, None)
+        for value, number in (
+            read and outcomes.read(records, settings, "number", read.start, read.stop)
+        )
+        if is_whole or value not in (None, settings.default_reward)
+    ]
+    for group, span in enumerate(map(range, starts, ends) if not is_whole else ()):
+        found += [(number, None, None) for number in span if _group(number) == group]
+    add(ledger, sorted(found, key=itemgetter(0)))
+    if read or ends != starts:
+        left = [read.stop, unread.stop] if len(unread) > most and not is_whole else None
+        ledger.note(exposed=ends, unread=left)
+    return most in (len(read), *map(sub, ends, starts))
 
 
 def revise(ledger: Ledger, number: int, outcome: float | None) -> bool:
     """Make a decision's observations tell of this outcome alone. False if none was learned."""
-    settings, rows = ledger.settings, ledger.records.observations_of(number)
-    whole = settings.early and settings.by_decision  # its first observation is also its exposure
-    places = [sequence for sequence, reward in rows if whole or reward is not None]
-    for sequence in places:
-        ledger.records.set_observation(sequence, 0.0, 0.0)  # a correction that changes nothing
-    if whole or outcome not in (None, settings.default_reward):
-        if places:
-            ledger.records.set_observation(places[0], outcome, None)
-        elif not whole:
-            add(ledger, [(number, outcome, None)])
-    return bool(places) and places[0] < ledger.head.learned
+    head, settings = ledger.head, ledger.settings
+    if settings.in_order is None or number < settings.in_order:
+        return number < head.learned
+    is_whole = settings.early and settings.by_decision
+    is_news = is_whole or outcome not in (None, settings.default_reward)
+    places = [
+        sequence
+        for sequence, reward in ledger.records.observations_of(number)
+        if settings.in_order <= sequence < head.observed and (is_whole or reward is not None)
+    ]
+    for sequence in places:  # but for the first, each becomes a correction that changes nothing
+        told = (outcome, None) if is_news and sequence == places[0] else (0.0, 0.0)
+        ledger.records.set_observation(sequence, *told)
+    if is_news and not places and number not in _unread(settings, ledger.progress()):
+        add(ledger, [(number, outcome, None)])
+    return bool(places) and places[0] < head.learned
 
 
-def drop(ledger: Ledger) -> None:
-    if (first := ledger.settings.in_order) is not None:
-        ledger.records.drop_observations(first, ledger.head.observed)
-
-
-def restart(ledger: Ledger, closed: int) -> None:
-    """Number the observations afresh, under new settings. Those of closed decisions come first."""
-    head, settings, records = ledger.head, ledger.settings, ledger.records
-    head.observed = closed
-    if settings.in_order is not None:
-        if settings.early:
-            _count_delays(ledger)
-        ages = _ages(ledger) if settings.early else []
-        ends = [records.count_until(head.clock - age, head.decided) for age in ages]
-        for piece in _pieces(closed, head.decided):
-            found: list[Observation] = []
-            for value, number in paced(outcomes.read(records, settings, "number", *piece)):
-                exposed = bool(ends) and number < ends[_group(number) % len(ends)]
-                if settings.early and settings.by_decision:
-                    found += [(number, value, None)] * exposed
-                else:
-                    is_news = value not in (None, settings.default_reward)
-                    found += [(number, value, None)] * is_news + [(number, None, None)] * exposed
-            add(ledger, found)
-        ledger.note(exposed=ends)
-    head.learned = head.observed
-
-
-def _pieces(start: int, end: int) -> Iterator[tuple[int, int]]:
-    return ((first, min(first + PIECE, end)) for first in paced(range(start, end, PIECE)))
-
-
-def start_early(ledger: Ledger) -> None:
-    """A migrated experiment has waited for its long window. It keeps what it has learned."""
-    learned = ledger.head.learned
-    ledger.change(replace(ledger.settings, early=True, in_order=learned))
-    restart(ledger, learned)
-    ledger.head.learned = learned
-
-
-def first_progress(settings: Settings) -> dict[str, Any]:
-    return {"exposed": [0] * (1 if settings.by_decision else GROUPS)} if settings.early else {}
+def restart(ledger: Ledger, new: Settings, closed: int, **change: Any) -> None:
+    """Put new settings in force, and number the observations afresh after the closed decisions."""
+    head, early = ledger.head, new.can_learn_early
+    in_order = closed if early or new.default_reward is None else None
+    stale = max(new.stale, head.observed)
+    ledger.change(replace(new, early=early, in_order=in_order, stale=stale), **change)
+    head.observed = head.learned = closed
+    ledger.note(exposed=None, unread=[closed, head.decided])
+    if early:
+        _count_delays(ledger)
 
 
 def _count_delays(ledger: Ledger) -> None:
     end, delays, records = ledger.head.decided, [0] * BINS, ledger.records
-    start = max(end - RECENT, 0)
-    for piece in _pieces(start, end):
-        first = {number: arrived - made for number, made, _, arrived in records.rewarded(*piece)}
-        for number, (made, arrivals) in records.with_events(*piece).items():
+    for start in paced(range(max(end - RECENT, 0), end, PIECE)):
+        rewarded = records.rewarded(start, start + PIECE)
+        first = {
+            n: at - made for n, made, it, at in rewarded if it != ledger.settings.default_reward
+        }
+        for number, (made, arrivals) in records.with_events(start, start + PIECE).items():
             for each in arrivals:
                 if each.kind == Kind.EVENT and each.metric == outcomes.MAIN:
                     first[number] = min(first.get(number, math.inf), each.time - made)
         for delay in first.values():
             delays[delay_bin(delay)] += delay < ledger.settings.window
-    ledger.note(delays=delays, delays_from=start)
+    ledger.note(delays=delays, delays_from=max(end - RECENT, 0))
 
 
 def _ages(ledger: Ledger) -> list[float]:

@@ -36,8 +36,11 @@ def update(caches: Caches, changes: dict[str, Any]) -> None:
     new = ledger.at_length(change)
     caches.policy = policy or caches.policy
     caches.expire(whole=True)
-    if new.built_in or caches.policy:  # so that no visitor has to wait for the policy to relearn
-        caches.catch_up()
+    # So that no visitor waits for the policy to relearn. The service does the rest meanwhile.
+    while (
+        (new.built_in or caches.policy) and caches.catch_up() and not ledger.repository.is_serving
+    ):
+        continue
 
 
 def _apply(ledger: Ledger, new: Settings) -> None:
@@ -66,16 +69,9 @@ def rewind(ledger: Ledger) -> None:
 def _start_afresh(ledger: Ledger, new: Settings, **logged: Any) -> None:
     head, records = ledger.head, ledger.records
     closed = records.count_until(head.clock - new.window, head.decided)
-    new = dataclasses.replace(
-        new,
-        early=new.can_learn_early,
-        in_order=closed if new.can_learn_early or new.default_reward is None else None,
-        restart=[head.decided, closed],
-    )
-    observations.drop(ledger)
-    ledger.change(new, relearn=True, **logged)
+    new = dataclasses.replace(new, restart=[head.decided, closed])
+    observations.restart(ledger, new, closed, relearn=True, **logged)
     records.rejoin_arms(closed)
-    observations.restart(ledger, closed)
     ledger.drop_sums()
 
 
@@ -103,10 +99,7 @@ def void(ledger: Ledger, id: str, kind: str | None) -> int:
         left = [it for it in had if (it.kind == Kind.RETURN if by_decision else it.id != id)]
         removed += sum(it.kind != Kind.RETRY for it in had if it not in left)
         was, now = (outcomes.outcome(settings, decision.time, each) for each in (had, left))
-        if was != now and settings.in_order is not None and number >= settings.in_order:
-            relearn |= observations.revise(ledger, number, now)
-        elif was != now:
-            relearn |= number < head.learned
+        relearn |= was != now and observations.revise(ledger, number, now)
         if had != left and number < head.summed:
             ledger.drop_sums()  # taking away would leave rounding errors, and the extremes
     if removed:

@@ -46,6 +46,7 @@ class Settings:
     early: bool = False  # whether the policy learns before windows close
     generation: int = 0  # counts the times that the policy had to learn everything again
     restart: Sequence[int] = (0, 0)  # decisions made, and closed, at the last new window or cap
+    stale: int = 0  # observations below this may be left over from before then
     slots: int = 1
     catalogue: bool = False  # whether it started with features, slots or many arms
     arm_changes: int = 0

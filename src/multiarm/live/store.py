@@ -17,7 +17,6 @@ from multiarm.live.errors import Conflict, NotFound, StoreUnavailable
 from multiarm.live.experiment import Experiment, description
 from multiarm.live.inputs import checked_name
 from multiarm.live.ledger import Clock, Ledger, stored_settings
-from multiarm.live.observations import first_progress
 from multiarm.live.settings import RULES
 from multiarm.live.storage.connection import Busy
 from multiarm.live.storage.opening import open_repository
@@ -108,8 +107,7 @@ class Store:
             learner.warm_up(policy, settings.slots > 1, serving=True)
         history = None if history is None else rules.stored_history(history, settings, arms)
         rules.new_bandit(arms, policy, settings, history)  # which checks the size and the history
-        progress = json.dumps(first) if (first := first_progress(settings)) else ""
-        if self._repository.add_experiment(name, settings.to_json(), arms, progress, history):
+        if self._repository.add_experiment(name, settings.to_json(), arms, history):
             self._opened.pop(name, None)  # another process may have deleted its namesake
         elif not exist_ok:
             raise Conflict(

@@ -110,14 +110,14 @@ class Repository:
         return self.pace.pieces(least, most, self.connection.flush_log)
 
     def add_experiment(
-        self, name: str, settings: str, arms: Mapping[Arm, Any], progress: str, history: Any
+        self, name: str, settings: str, arms: Mapping[Arm, Any], history: Any
     ) -> bool:
         """A transaction of its own, as the tokens' changes are. False if the name is taken."""
         with self.connection:
             made = self._checked_write(
                 f"INSERT INTO experiments (name, {', '.join(COUNTERS)}) "
-                "VALUES (?, ?, 0, 0, 0, 0, 0, ?, 0) ON CONFLICT DO NOTHING RETURNING experiment",
-                *(name, secrets.randbits(62), progress),
+                "VALUES (?, ?, 0, 0, 0, 0, 0, '', 0) ON CONFLICT DO NOTHING RETURNING experiment",
+                *(name, secrets.randbits(62)),
             )
             for (key,) in made:
                 self.connection.run("INSERT INTO settings VALUES (?, ?)", key, settings)
