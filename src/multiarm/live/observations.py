@@ -94,8 +94,8 @@ def add_due(ledger: Ledger, most: int) -> bool:
         )
         if is_whole or value not in (None, settings.default_reward)
     ]
-    for group, span in enumerate(map(range, starts, ends) if not is_whole else ()):
-        found += [(number, None, None) for number in span if _group(number) == group]
+    for group, span in enumerate(zip(starts, ends, strict=True) if not is_whole else ()):
+        found += [(number, None, None) for number in _members(group, *span)]
     add(ledger, sorted(found, key=itemgetter(0)))
     if read or ends != starts:
         left = [read.stop, unread.stop] if len(unread) > most and not is_whole else None
@@ -174,9 +174,12 @@ def _ages(ledger: Ledger) -> list[float]:
     )
 
 
-def _group(number: int) -> int:
-    """Steps of the golden ratio, which spread evenly even where arms take turns."""
-    return (number * 0x9E3779B1 & 0xFFFFFFFF) * GROUPS >> 32
+def _members(group: int, start: int, end: int) -> list[int]:
+    """By steps of the golden ratio, which spread evenly even where arms take turns."""
+    import numpy as np
+
+    numbers = np.arange(start, end)
+    return numbers[(numbers * 0x9E3779B1 & 0xFFFFFFFF) * GROUPS >> 32 == group].tolist()
 
 
 @dataclass
@@ -186,18 +189,20 @@ class Balance:
 
     ahead: dict[str, int] = field(default_factory=dict)  # rewards that await an exposure, by arm
     carried: dict[str, float] = field(default_factory=dict)
-    seen: list[float] = field(default_factory=list)  # the least and greatest outcome
+    least: float = math.inf  # of the outcomes
+    most: float = -math.inf
 
     def step(
         self, settings: Settings, arm: int, reward: Any, earlier: float | None, context: str | None
     ) -> Step | None:
         key, is_exposure = str(arm), reward is None
         reward = settings.default_reward if is_exposure else settings.limited(reward)
-        if settings.by_decision:
-            return None if reward == earlier else (arm, reward, context)
         if earlier is not None and reward == settings.limited(earlier):
             return None
-        self.seen = [min([reward, *self.seen]), max([reward, *self.seen])]
+        if settings.by_decision:
+            return arm, reward, context
+        if not self.least <= reward <= self.most:
+            self.least, self.most = min(reward, self.least), max(reward, self.most)
         if earlier is not None:
             self.carried[key] = self.carried.get(key, 0.0) + reward - settings.limited(earlier)
             return None
@@ -207,6 +212,6 @@ class Balance:
             self.ahead[key] -= 1
             return None
         if carried := self.carried.get(key):
-            given = min(max(reward + carried, self.seen[0]), self.seen[1])
+            given = min(max(reward + carried, self.least), self.most)
             self.carried[key], reward = reward + carried - given, given
         return arm, reward, None
