@@ -36,6 +36,7 @@ DAMAGE = {
     "empty": lambda _, address: run_sql(address, "UPDATE caches SET data = ''"),
     "one digit": change_a_digit,
     "lacks a field": rewrite(lambda text: text.replace('"tries"', '"other"')),
+    "has another field": rewrite(lambda text: text.replace('"carried"', '"other"')),
     "a later format": rewrite(lambda text: text.replace('"version": ', '"version": 9')),
     "of the future": rewrite(lambda text: text.replace('{"decided": ', '{"decided": 9')),
 }

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from multiarm.bandit import Bandit
-from multiarm.checks import Arm, show
+from multiarm.checks import show
 from multiarm.engine.policy import Policy
 from multiarm.jit.misses import compile_elsewhere
 from multiarm.live import arms, observations, outcomes
@@ -59,19 +59,21 @@ class Learner:
         try:
             line, _, saved = snapshot.partition(b"\n")
             self.bandit = Bandit.from_json(saved, None if settings.built_in else policy)
-            position = json.loads(line)
-            if position["decided"] > head.decided or position["learned"] > head.learned:
+            self._resume(**json.loads(line))
+            if self.decided > head.decided or self.learned > head.learned:
                 raise ValueError("The snapshot is of a later history.")
-        except ValueError:
+        except (ValueError, TypeError):
             self.bandit = new_bandit(arms.first(ledger), policy, settings, ledger.records.history())
-            position = {"decided": 0, "learned": 0, "strata": []}
+            self._resume(0, 0, [])
             head.saved = NEVER_SAVED
-        self.decided, self.learned = position["decided"], position["learned"]
-        self._arm_changes, self.strata = position.get("arm_changes", 0), Strata(position["strata"])
-        self.lingering: list[Arm] = position.get("lingering", [])
-        self._loaded, self._balance = head.saved, Balance(**position.get("balance", {}))
-        self._arm = placing(settings.slots)
+        self._loaded, self._arm = head.saved, placing(settings.slots)
         self._find_arms(settings)
+
+    def _resume(self, decided: int, learned: int, strata: list[str], **rest: Any) -> None:
+        """From the point of the history that `save` notes. Format 1 had none of the rest."""
+        self.decided, self.learned, self.strata = decided, learned, Strata(strata)
+        self._arm_changes, self.lingering = rest.get("arm_changes", 0), rest.get("lingering", [])
+        self._balance = Balance(**rest.get("balance", {}))
 
     def is_usable(self) -> bool:
         """False where this is another history, or a newer snapshot is the shorter way."""

@@ -87,11 +87,10 @@ def add_due(ledger: Ledger, most: int) -> bool:
     ends = [records.first_after(ledger.head.clock - age, at, at + most) for at, age in ages]
     is_whole = settings.early and settings.by_decision  # an exposure has the outcome in it
     read = range(starts[0], ends[0]) if is_whole else unread[:most]
+    rows = outcomes.read(records, settings, "number", read.start, read.stop) if read else []
     found: list[Observation] = [
         (number, value, None)
-        for value, number in (
-            read and outcomes.read(records, settings, "number", read.start, read.stop)
-        )
+        for value, number in rows
         if is_whole or value not in (None, settings.default_reward)
     ]
     for group, span in enumerate(zip(starts, ends, strict=True) if not is_whole else ()):
