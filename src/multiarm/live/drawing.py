@@ -9,12 +9,11 @@ import random
 from typing import TYPE_CHECKING, Any
 
 from multiarm.inference import HELD, HOLDOUT
-from multiarm.live.settings import Settings
+from multiarm.live.settings import STRETCH, Settings
 
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner
 
-STRETCH = 100  # decisions. An epoch starts at a multiple of this
 Rows = tuple[list[int], list[float], list[str]]  # their arms' places, probabilities and strata
 
 

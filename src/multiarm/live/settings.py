@@ -14,6 +14,7 @@ from multiarm.live.inputs import listed
 CHANGEABLE = "policy", "window", "floor", "cap", "margin", "retention"
 RULES = *CHANGEABLE, "default_reward", "bounds", "goal", "control", "holdout", "metrics", "slots"
 FEW_ARMS = 1000  # an experiment that starts with more is a catalogue
+STRETCH = 100  # decisions. An epoch starts at a multiple of this
 LONG_WINDOW = 3600  # seconds. In a longer one, the policy does not wait for it to close
 
 

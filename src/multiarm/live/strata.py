@@ -11,8 +11,7 @@ import hashlib
 from multiarm.engine.frame import FAVOURITE_BITS
 from multiarm.inference import HELD, HOLDOUT
 from multiarm.inference.evidence import epoch
-from multiarm.live.drawing import STRETCH
-from multiarm.live.settings import Settings
+from multiarm.live.settings import STRETCH, Settings
 
 _ANY = 2**FAVOURITE_BITS - 1
 MAX_STRATUM_ARMS = 10_000  # strata times arms in one epoch, which bounds the work of a report

@@ -10,10 +10,10 @@ import numpy as np
 from multiarm.inference.catalogue_sums import Sparse
 from multiarm.inference.evidence import epoch
 from multiarm.inference.report import Analysis
-from multiarm.live.drawing import STRETCH
 from multiarm.live.ledger import Ledger
 from multiarm.live.outcomes import MAIN
 from multiarm.live.reporting import analysis, described
+from multiarm.live.settings import STRETCH
 from multiarm.live.sums import Sums
 from multiarm.live.traffic import iso_time
 
