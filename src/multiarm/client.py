@@ -21,17 +21,9 @@ REST_SECONDS = 2.0  # after a failure, the experiment's calls with a fallback do
 SLOW_SECONDS = 60.0  # the least timeout of the calls that no visitor waits for
 MAX_REST = 60.0  # seconds, whatever Retry-After says
 THREADS = 64  # calls that an AsyncClient has under way at once
-_KINDS = (
-    "unauthorized",
-    "forbidden",
-    "not_found",
-    "unknown_decision",
-    "conflict",
-    "invalid",
-    "bad_request",
-    "too_large",
-    "method_not_allowed",
-)
+_NO_ANSWER = OSError, http.client.HTTPException, ValueError, LookupError, TypeError
+_KINDS = {"unauthorized", "forbidden", "not_found", "unknown_decision", "conflict", "invalid"}
+_KINDS |= {"bad_request", "too_large", "method_not_allowed"}  # of the service's own refusals
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -146,7 +138,7 @@ class Client:
         rows = _side_by_side(count, units, ids, contexts)
         among = None if among is None else list(among)
         body = {"decisions": [_asking(unit, id, among, context) for unit, id, context in rows]}
-        return self._bulk(experiment, "/decisions", "decisions", body, _decision)
+        return self._bulk(experiment, "decisions", body, _decision)
 
     def reward(
         self, experiment: str, id: str | int | None, reward: float, arm: str | int | None = None
@@ -154,7 +146,7 @@ class Client:
         """As `Experiment.reward`. For a fallback's id of None it returns "skipped"."""
         if id is None:
             return "skipped"
-        body = _reward(id, reward, arm)
+        body = _sent(id=id, reward=reward, arm=arm)
         return self.request("POST", _path(experiment, "/rewards"), body, read=_status)
 
     def reward_many(
@@ -167,10 +159,11 @@ class Client:
         partial: bool = False,
     ) -> list[str]:
         """Many rewards in one call, as `Experiment.reward_many` takes them."""
-        given = [_reward(*row) for row in _side_by_side(None, ids, rewards, arms)]
-        body = {"rewards": [each for each in given if each["id"] is not None], "partial": partial}
-        answers = iter(self._bulk(experiment, "/rewards", "rewards", body, _status))
-        return ["skipped" if each["id"] is None else next(answers) for each in given]
+        rows = _side_by_side(None, ids, rewards, arms)
+        given = [_sent(id=id, reward=reward, arm=arm) for id, reward, arm in rows]
+        body = {"rewards": [each for each in given if "id" in each], "partial": partial}
+        answers = iter(self._bulk(experiment, "rewards", body, _status))
+        return [next(answers) if "id" in each else "skipped" for each in given]
 
     def track(
         self,
@@ -183,7 +176,7 @@ class Client:
         arm: str | int | None = None,
     ) -> str:
         """Add an event to a unit's outcome, as `Experiment.track` does."""
-        body = _event(unit, value, id, metric) | _naming(arm)
+        body = _event(unit, value, id, metric, arm)
         return self.request("POST", _path(experiment, "/track"), body, read=_status)
 
     def track_many(
@@ -199,34 +192,30 @@ class Client:
     ) -> list[str]:
         """Many events in one call, as `Experiment.track_many` takes them."""
         events = [
-            _event(unit, 1 if values is None else value, id, metric) | _naming(arm)
+            _event(unit, 1 if values is None else value, id, metric, arm)
             for unit, value, id, arm in _side_by_side(None, units, values, ids, arms)
         ]
-        body = {"events": events, "partial": partial}
-        return self._bulk(experiment, "/track", "events", body, _status)
+        return self._bulk(experiment, "track", {"events": events, "partial": partial}, _status)
 
     def update(self, experiment: str, **settings: Any) -> Any:
         """Change the `settings` that `Experiment.update` can."""
-        return self.request("PATCH", _path(experiment), settings, SLOW_SECONDS)
+        return self._manage("PATCH", experiment, "", **settings)
 
     def set_arms(self, experiment: str, arms: Iterable[str | int]) -> Any:
         """Make these the arms and retire all others, as `Experiment.set_arms` does."""
-        return self.request("PUT", _path(experiment, "/arms"), {"arms": arms}, SLOW_SECONDS)
+        return self._manage("PUT", experiment, "/arms", arms=arms)
 
     def add_arm(self, experiment: str, arm: str | int, features: Any = None) -> Any:
         """Add an arm, as `Experiment.add_arm` does."""
-        body = {"arm": arm, "features": features}
-        return self.request("POST", _path(experiment, "/arms"), body, SLOW_SECONDS)
+        return self._manage("POST", experiment, "/arms", arm=arm, features=features)
 
     def void(self, experiment: str, id: str | int, kind: str | None = None) -> int:
         """Take back an event, or all that came for a decision, as `Experiment.void` does."""
-        body = {"id": id, "kind": kind}
-        return int(self.request("POST", _path(experiment, "/void"), body, SLOW_SECONDS)["voided"])
+        return self._manage("POST", experiment, "/void", id=id, kind=kind)["voided"]
 
     def forget(self, experiment: str, *units: str | int) -> int:
         """Erase units, with their ids and contexts, as `Experiment.forget` does."""
-        found = self.request("POST", _path(experiment, "/forget"), {"unit": units}, SLOW_SECONDS)
-        return int(found["forgotten"])
+        return self._manage("POST", experiment, "/forget", unit=units)["forgotten"]
 
     def report(self, experiment: str, confidence: float = 0.95) -> Any:
         """What `Experiment.report` gives, as a dict."""
@@ -266,13 +255,7 @@ class Client:
                 if status < 300:
                     found = None if status == 204 else json.loads(text)
                     return read(found) if read else found
-            except (
-                OSError,
-                http.client.HTTPException,
-                ValueError,
-                LookupError,
-                TypeError,
-            ) as error:
+            except _NO_ANSWER as error:
                 self.close()
                 cause = f"{type(error).__name__}: {error}"
             else:
@@ -289,11 +272,15 @@ class Client:
         if connection := vars(self._local).pop("connection", None):
             connection.close()
 
-    def _bulk(self, experiment: str, route: str, field: str, body: Any, read: Any) -> list[Any]:
+    def _manage(self, method: str, experiment: str, route: str, /, **body: Any) -> Any:
+        return self.request(method, _path(experiment, route), body, SLOW_SECONDS)
+
+    def _bulk(self, experiment: str, route: str, body: Any, read: Any) -> list[Any]:
         def read_all(found: Any) -> list[Any]:
+            field = next(iter(body))  # the answer's list has the same name
             return [read(answer) for answer, _ in zip(found[field], body[field], strict=True)]
 
-        path = _path(experiment, f"{route}/bulk")
+        path = _path(experiment, f"/{route}/bulk")
         return self.request("POST", path, body, SLOW_SECONDS, read=read_all)
 
     def _exchange(self, method: str, path: str, data: Any, deadline: float) -> tuple[Any, ...]:
@@ -424,15 +411,18 @@ def _new_id() -> str:
     return f"c{time.time_ns() // 10**6:011x}{secrets.token_hex(10)}"
 
 
-def _event(unit: Any, value: Any, id: Any, metric: Any) -> dict[str, Any]:
-    return {"unit": unit, "value": value, "id": _new_id() if id is None else id, "metric": metric}
+def _sent(**optional: Any) -> dict[str, Any]:
+    return {field: value for field, value in optional.items() if value is not None}
 
 
 def _asking(unit: Any, id: Any, among: Any, context: Any) -> dict[str, Any]:
-    if id is None and unit is None:
-        id = _new_id()
-    given = {"unit": unit, "id": id, "among": among, "context": context}
-    return {field: value for field, value in given.items() if value is not None}
+    id = _new_id() if id is None and unit is None else id
+    return _sent(unit=unit, id=id, among=among, context=context)
+
+
+def _event(unit: Any, value: Any, id: Any, metric: Any, arm: Any) -> dict[str, Any]:
+    id = _new_id() if id is None else id
+    return {"unit": unit, "value": value, "id": id} | _sent(metric=metric, arm=arm)
 
 
 def _decision(found: dict[str, Any]) -> Decision:
@@ -451,14 +441,6 @@ def _fallen_back(arms: Any) -> Decision:
     if isinstance(arms, list | tuple):
         return _ranking(None, [*arms], [None] * len(arms))
     return Decision(None, arms, None)
-
-
-def _reward(id: Any, reward: Any, arm: Any) -> dict[str, Any]:
-    return {"id": id, "reward": reward} | _naming(arm)
-
-
-def _naming(arm: Any) -> dict[str, Any]:
-    return {} if arm is None else {"arm": arm}
 
 
 def _status(found: dict[str, Any]) -> str:
