@@ -27,13 +27,13 @@ visits() {
 trap 'kill $server' EXIT
 RANDOM=1
 start
-api "" -d '{"name": "headline", "arms": ["plain", "bold"], "policy": "top-two", "window": 3, "seed": 1}'
-visits 1 120
+api "" -d '{"name": "headline", "arms": ["plain", "bold"], "policy": "top-two", "window": 2, "seed": 1}'
+visits 1 60
 kill -9 $server && wait $server || true  # nothing that was acknowledged is lost
 start
-visits 121 240
+visits 61 120
 
-sleep 3  # until the last window has closed
+sleep 2  # until the last window has closed
 multiarm experiment show headline --db headlines.db
 api /headline -X PATCH -d '{"status": "concluded", "arm": "bold"}'
 api /headline/export -o headline.csv

@@ -48,6 +48,6 @@ def test_the_engineer_and_then_the_analyst(tmp_path, monkeypatch):
     printed = subprocess.run(script, stdout=subprocess.PIPE, text=True, check=True).stdout
     assert "'bold' wins" in printed
     with open("headline.csv", newline="") as file:
-        assert [row["unit"] for row in csv.DictReader(file)] == [str(n) for n in range(1, 241)]
+        assert [row["unit"] for row in csv.DictReader(file)] == [str(n) for n in range(1, 121)]
 
     assert runpy.run_path(str(EXAMPLES / "analyst.py"))["report"].winner == "Free refill"

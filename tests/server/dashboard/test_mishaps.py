@@ -4,6 +4,7 @@ import os
 import re
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 from benchmarks.faults import TOKEN, Server
@@ -91,6 +92,7 @@ def test_a_change_while_the_service_is_down_is_not_done(user, store):
     assert test.changes() == []
 
 
+@pytest.mark.parametrize("service", ["sqlite"], indirect=True)  # no request reaches the engine
 def test_a_stalled_service_is_noticed_within_seconds(user, store, service):
     test = store.create("t", ["a", "b"], "uniform")
     with Server(service.address) as server:
