@@ -141,7 +141,24 @@ def test_arms_keep_their_rewards_as_others_come_and_go():
         else:
             bandit.add_arm(arm)
             expected[arm] = 0
-        assert bandit.counts == expected
+        assert list(bandit.counts.items()) == list(expected.items())
+        assert bandit.probabilities(among=[last := bandit.arms[-1]])[last] == 1
+
+
+@pytest.mark.parametrize("floor", [0, "auto"])
+def test_a_bandit_that_outgrows_its_arrays_keeps_all_that_it_has_learned(floor):
+    bandit, random = (
+        ma.Bandit(3, "epsilon-greedy:initial=2", 0, floor=floor),
+        np.random.default_rng(0),
+    )
+    for arm in range(3, 120):
+        copied = ma.Bandit.from_json(bandit.to_json())  # which has room for another arm
+        for each in (bandit, copied):
+            each.add_arm(arm)
+        assert bandit.to_json() == copied.to_json()
+        assert bandit.values[arm] == 2
+        bandit.update_many(bandit.choose_many(9), random.random(9) < 0.3, positions=[0, 1, 2] * 3)
+        bandit.update_many(bandit.choose_many(9), random.random(9))
 
 
 def test_threads_share_a_bandit():
@@ -174,6 +191,8 @@ def test_a_copy_goes_its_own_way():
         (lambda _: ma.Bandit(0), "is 0"),
         (lambda _: ma.Bandit(10**9), "1,000,000"),
         (lambda _: ma.Bandit([1, "1"]), "twice"),
+        (lambda _: ma.Bandit(pd.DataFrame({"price": [1]})), "read_features"),
+        (lambda _: ma.Bandit({"a": {"price": math.nan}}), "read_features"),
         (lambda _: ma.Bandit([0.5]), "neither"),
         (lambda _: ma.Bandit(2, ma.UCB1), r"ma.UCB1\(\)"),
         (lambda _: ma.Bandit(2, "tompson"), "Did you mean 'thompson'"),

@@ -103,3 +103,17 @@ def test_a_challenger_stays_in_while_the_lead_is_unsure():
     split = warmed(counts).allocate(30_000)
     assert split["a"] > 100
     assert split["b"] > 25_000
+
+
+@pytest.mark.parametrize("policy", ["contextual", "lin-thompson"])
+def test_arms_with_features_are_split_while_no_context_has_come(policy):
+    page = ma.Bandit(ma.factorial(subject=["a", "b"], image=["x", "y", "z"]), policy, 0)
+    assert min(page.allocate(1200).values()) > 100
+    arms = page.arms * 300
+    page.update_many(arms, [("subject=b" in arm) * (at % 5 == 0) for at, arm in enumerate(arms)])
+    split = page.allocate(1000)
+    assert sum(split.values()) == 1000
+    assert sum(split[arm] for arm in split if "subject=b" in arm) > 900
+    page.choose({"hour": 8})
+    with pytest.raises(ma.InputError, match="for each context"):
+        page.allocate(1000)

@@ -22,6 +22,15 @@ def test_observing_a_history_reaches_the_state_that_made_it(policy):
     assert second.to_json() == first.to_json()
 
 
+def test_choices_in_a_history_are_not_taken_for_rewards_that_bring_a_refit():
+    arms, rewards = [0, 1] * 5 + [0] * 2000, [1, 0] * 5 + [math.nan] * 2000
+    whole, single = (ma.Bandit({0: {"x": 1}, 1: {"x": 2}}, "lin-ucb", 0) for _ in range(2))
+    whole.decider.observe(arms, rewards)
+    for arm, reward in zip(arms, rewards, strict=True):
+        single.note_choice(arm) if math.isnan(reward) else single.update(arm, reward)
+    assert whole.scores() == single.scores()
+
+
 @pytest.mark.parametrize(("arm", "reward"), [(2, 1), (-1, 1), (0, math.inf)])
 def test_an_impossible_history_is_refused_whole(arm, reward):
     bandit = ma.Bandit(2)

@@ -1,7 +1,6 @@
 """One bandit in memory: named arms, checked input and a state that can be saved."""
 
 import copy
-import numbers
 import secrets
 import threading
 from collections.abc import Iterable, Iterator, Mapping
@@ -19,18 +18,18 @@ from multiarm.checks import (
     is_many,
     whole,
 )
-from multiarm.decider import CompiledDecider, Decider, checked_positions
+from multiarm.decider import Decider, checked_positions
 from multiarm.display.results import Summarised
 from multiarm.display.text import TextTable, digits
 from multiarm.engine import drivers
-from multiarm.engine.contexts import Use, context_error
+from multiarm.engine.contexts import Use
 from multiarm.engine.frame import checked_floor
 from multiarm.engine.policy import Policy, Shape
 from multiarm.engine.propensities import current_probabilities, current_scores
 from multiarm.engine.ranking import MAX_SLOTS, checked_slots
 from multiarm.engine.state import State, nan_score
 from multiarm.engine.tables import check_size
-from multiarm.features import Context
+from multiarm.features import Context, reordered
 from multiarm.numerics.streams import MAX_SEED
 from multiarm.policies.registry import as_policy, or_default
 from multiarm.rewards import CodedArms, check_paired, checked_rewards, places_of
@@ -68,23 +67,21 @@ class Bandit(Summarised):
         goal: str = "max",
     ) -> None:
         self._roster = roster = Roster(arms)
-        names, self._indices, self._find = roster.names, roster.indices, roster.find
+        self._arms, self._indices, self._find = roster.names, roster.indices, roster.find
         self.policy = as_policy(or_default(policy, roster.described))
         self.goal = goal
         self.seed = secrets.randbits(53) if seed is None else whole("seed", seed, 0, MAX_SEED)
-        check_size(self.policy, len(names), 1)
-        least = checked_floor(floor, len(names))
-        self._state = State(self.policy, len(names), self.seed, least, sign=goal_sign(goal))
+        check_size(self.policy, arms := len(roster.names), 1)
+        least, spare = checked_floor(floor, arms), arms // 8 + 16
+        self._state = State(self.policy, arms, self.seed, least, sign=goal_sign(goal), spare=spare)
         self._state.frame.patience = whole("patience", patience, 1, 10**15)
-        self._compiled = decider = CompiledDecider(self._state, roster)
-        self._contexts = decider.contexts
-        self.decider: Decider = decider  # for live experiments and logs
-        self._address, self._put = self._state.frame.address, decider.put
+        self.decider = decider = Decider(self._state, roster)  # for live experiments and logs
         low, high = self.policy.reward_range()
         self._low, self._high = max(low, -MAX_REWARD), min(high, MAX_REWARD)
         self._lock = threading.RLock()
-        self._choose, self._learn = decider.choose, decider.learn
-        self._arms = names
+        # These are looked up once, since a step takes under a microsecond.
+        self._address, self._contexts = self._state.frame.address, decider.contexts
+        self._choose, self._learn, self._put = decider.choose, decider.learn, decider.put
         # One scoring serves a whole ranking where it is slow and would come out the same.
         self._rescores = not (self.policy.contextual and self.policy.shape == Shape.INDEX)
 
@@ -119,19 +116,10 @@ class Bandit(Summarised):
             count: How many choices to make, or a list of contexts to make one for each.
             among: The only arms that may be chosen.
         """
+        listed = is_many(count) or hasattr(count, "columns")
+        given = (count, 0) if listed else (None, whole("count", count, 0, MAX_CHOICES))
         with self._limited_to(among):
-            if is_many(count) or self._contexts:
-                if not self._contexts:
-                    raise context_error(self.policy)
-                if isinstance(count, numbers.Real):
-                    rows = self._contexts.rows(None, whole("count", count, 0, MAX_CHOICES))
-                else:
-                    rows = self._contexts.rows(count)
-                chosen = self._contexts.choose_each(rows)
-            else:
-                chosen = np.empty(whole("count", count, 0, MAX_CHOICES), np.int64)
-                if not drivers.choose_many(self._address, chosen, drivers.NO_CONTEXTS):
-                    raise nan_score(self.policy)
+            chosen = self.decider.choose_many(self.decider.rows(*given))
             if len(chosen) < len(self._arms):
                 return [self._arms[index] for index in chosen.tolist()]
             return np.array(self._arms, object)[chosen].tolist()
@@ -152,7 +140,7 @@ class Bandit(Summarised):
                 if not (type(k) is int and 0 < k <= count):
                     k = checked_slots(k, count)
                 self._put(context, Use.CHOICE)
-                if not self._compiled.rank(self._address, k, self._rescores):
+                if not self.decider.rank(self._address, k, self._rescores):
                     raise nan_score(self.policy)
             finally:
                 self._state.frame.among = 0
@@ -168,14 +156,14 @@ class Bandit(Summarised):
         >>> ma.Bandit(["a", "b"]).allocate(1000)
         {'a': 500, 'b': 500}
         """
-        if self._contexts:
+        if self.decider.needs_context or self.decider.context_form:
             raise InputError(
                 f"{self.policy.name} chooses for each context, so a batch has no one split. "
                 "Give its contexts to choose_many."
             )
         size, twin = whole("size", size, 0, batches.MAX_SIZE), copy.copy(self)
         with twin._limited_to(among):
-            return twin._by_arm(batches.split(twin._state, size))
+            return twin._by_arm(batches.split(twin.decider, size))
 
     def note_choice(self, arm: Arm, context: Context = None) -> None:
         """Count a choice that you drew yourself, from `probabilities`, as awaiting its reward.
@@ -211,7 +199,7 @@ class Bandit(Summarised):
                 self._put(context, Use.REWARD)
                 if position is None:
                     return self._learn(self._address, index, reward)
-                positions = self._compiled.positions
+                positions = self.decider.positions
                 return positions.learn(positions.address, index, reward, position)
         try:
             self._lock.acquire()
@@ -244,12 +232,13 @@ class Bandit(Summarised):
         with self._lock:
             indices = places_of(arms, self._roster.find_or_removed)
             check_paired(len(indices), "arm", len(values))
+            check_paired(
+                len(rows := self.decider.rows(contexts, len(values))), "context", len(values)
+            )
             order = batches.side_by_side(self._state, indices, values) if places is None else None
             if order is not None:
-                indices, values = indices[order], values[order]
-                if self._contexts and contexts is not None:
-                    contexts = self._contexts.reordered(contexts, order)
-            self._compiled.learn_many(indices, values, contexts, places)
+                indices, values, rows = indices[order], values[order], reordered(rows, order)
+            self.decider.learn_many(indices, values, rows, places)
 
     def add_arm(self, arm: Arm, features: Context = None) -> None:
         """Add an arm. The others keep what they have learned.
@@ -259,7 +248,7 @@ class Bandit(Summarised):
             features: With these, a contextual policy starts it from what similar arms earned.
         """
         with self._lock:
-            self._compiled.add_arm(self._roster.checked_new(arm), features)
+            self.decider.add_arm(arm, features)
 
     def set_features(self, arm: Arm, features: Context) -> None:
         """Replace an arm's features. It keeps its rewards.
@@ -269,12 +258,12 @@ class Bandit(Summarised):
             features: A list of numbers or a dict, in the form of a context.
         """
         with self._lock:
-            self._compiled.set_features(self._find(arm), features)
+            self.decider.set_features(self._find(arm), features)
 
     def remove_arm(self, arm: Arm) -> None:
         """Remove `arm`. The others keep what they have learned."""
         with self._lock:
-            self._compiled.remove_arm(self._find(arm))
+            self.decider.remove_arm(self._find(arm))
 
     @property
     def features(self) -> dict[Arm, Context]:
@@ -286,7 +275,7 @@ class Bandit(Summarised):
     def views(self) -> list[float]:
         """How often each position is estimated to be seen, relative to the best one."""
         with self._lock:
-            return self._compiled.positions.views() if self._compiled.is_ranked else []
+            return self.decider.positions.views() if self.decider.is_ranked else []
 
     @property
     def arms(self) -> list[Arm]:
@@ -353,7 +342,7 @@ class Bandit(Summarised):
     def to_json(self) -> str:
         """Everything needed to resume exactly, as versioned JSON."""
         with self._lock:
-            return saved_json(self._compiled)
+            return saved_json(self.decider)
 
     @classmethod
     def from_json(cls, text: str | bytes, policy: Policy | str | None = None) -> "Bandit":
@@ -365,7 +354,7 @@ class Bandit(Summarised):
         """
         with read_saved(text, None if policy is None else as_policy(policy)) as (arguments, saved):
             bandit = cls(**arguments)
-            restore(bandit._compiled, saved)
+            restore(bandit.decider, saved)
         return bandit
 
     def __reduce__(self) -> tuple[Any, ...]:

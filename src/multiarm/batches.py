@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from multiarm.engine import drivers
-from multiarm.engine.state import State, nan_score
+from multiarm.decider import Decider
+from multiarm.engine.state import State
 from multiarm.policies.auto import Auto
 from multiarm.policies.contextual import Contextual
 
@@ -14,15 +14,16 @@ PIECE = 100_000
 LONG = 32  # rewards of one arm in a row, which a policy that alternates its arms does not choose
 
 
-def split(state: State, size: int) -> np.ndarray:
-    """How many of `size` choices each arm gets if no reward comes. It uses the state up."""
-    arms = state.frame.arms
+def split(decider: Decider, size: int) -> np.ndarray:
+    """How many of `size` choices each arm gets if no reward comes. It uses the bandit up."""
+    state, arms = decider.state, decider.state.frame.arms
     state.frame.patience, least = 10**15, _least_shares(state)
-    made, counts = min(size, max(WORK // (arms + 10), 10 * arms)), np.zeros(arms, np.int64)
+    most = max(WORK // (arms + 10), 10 * arms)
+    if decider.contexts:
+        most = max(WORK // (arms + 10) // (32 + 8 * state.given.arm_features), 100)
+    made, counts = min(size, most), np.zeros(arms, np.int64)
     for start in range(0, made, PIECE):
-        chosen = np.empty(min(PIECE, made - start), np.int64)
-        if not drivers.choose_many(state.frame.address, chosen, drivers.NO_CONTEXTS):
-            raise nan_score(state.policy)
+        chosen = decider.choose_many(decider.rows(None, min(PIECE, made - start)))
         counts += np.bincount(chosen, minlength=arms)
     if made == size and (counts >= np.floor(least * size)).all():
         return counts

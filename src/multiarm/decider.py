@@ -1,8 +1,8 @@
 """What live experiments and logs ask of a bandit. Here an arm is its index in `bandit.arms`."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,8 +21,7 @@ from multiarm.engine.ranking import (
 )
 from multiarm.engine.sampling import Drawer
 from multiarm.engine.state import State, nan_score
-from multiarm.engine.tables import check_size
-from multiarm.features import Context, Entries, checked_features
+from multiarm.features import Context, checked_features
 from multiarm.jit.compiler import entry_point
 from multiarm.rewards import check_paired, checked_rewards
 from multiarm.roster import Roster
@@ -34,60 +33,6 @@ class Draws(NamedTuple):
     favourites: list[int]  # a code for the arms that the policy favoured before each draw
 
 
-class Decider(Protocol):
-    """A bandit's `decider`. Only one thread may use it, or its bandit, at a time.
-
-    A live experiment calls `draw`, and `observe` once rewards are due. Another process reaches the
-    same state by passing those choices and rewards to `observe`, in their order.
-    """
-
-    @property
-    def nbytes(self) -> int:
-        """About how large the saved form is."""
-
-    @property
-    def context_form(self) -> int | str | None:
-        """The length that contexts have had, "named" for dicts, or None before the first."""
-
-    @property
-    def needs_context(self) -> bool:
-        """False where the policy takes none, or can go by the arms' features alone."""
-
-    def draw(self, eligible: tuple[int, ...], count: int, context: Context = None) -> Draws:
-        """Choices with their true probabilities. Each awaits its reward before the next."""
-
-    def draw_ranking(self, eligible: ArrayLike, slots: int, context: Context = None) -> Draws:
-        """Different arms, each with its probability of that position whatever the others are."""
-
-    def position_probabilities(self, slots: int, context: Context = None) -> np.ndarray:
-        """Those probabilities by [position, arm]. It changes nothing."""
-
-    def observe(
-        self,
-        arms: ArrayLike,
-        rewards: ArrayLike,
-        contexts: Sequence[Context] | None = None,
-        positions: ArrayLike | None = None,
-    ) -> None:
-        """Take in a history, in order. A reward of NaN stands for a choice of that arm.
-
-        A position of -1 is none.
-        """
-
-    def match(
-        self,
-        arms: np.ndarray,
-        rewards: np.ndarray,
-        contexts: Any = None,
-        batch: int = 1,
-        delay: int = 0,
-    ) -> np.ndarray:
-        """Choose along a log, learn from the rows that match, and return their numbers.
-
-        Rows whose arm is -1 are passed over. `batch` and `delay` count rows that matched.
-        """
-
-
 def checked_positions(positions: Any, rewards: int, least: int) -> np.ndarray:
     given = positions if isinstance(positions, np.ndarray) else as_list("positions", positions)
     check_paired(len(given), "position", rewards)
@@ -96,8 +41,12 @@ def checked_positions(positions: Any, rewards: int, least: int) -> np.ndarray:
     return np.ascontiguousarray(given, np.int64)
 
 
-class CompiledDecider:
-    """The `Decider` of a policy whose hooks are compiled, and the parts that it works with."""
+class Decider:
+    """A bandit's `decider`. Only one thread may use it, or its bandit, at a time.
+
+    A live experiment calls `draw`, and `observe` once rewards are due. Another process reaches the
+    same state by passing those choices and rewards to `observe`, in their order.
+    """
 
     def __init__(self, state: State, roster: Roster) -> None:
         self.state, self.roster, self._address = state, roster, state.frame.address
@@ -106,9 +55,10 @@ class CompiledDecider:
         self.choose = entry_point(drivers.choose_one, int)
         self.learn = entry_point(drivers.learn_one, int, int, float)
         self._eligible: tuple[int, ...] = ()
-        if roster.described:
-            self._check(len(roster.names), dict(zip(roster.names, roster.features, strict=True)))
-            self._describe(range(len(roster.names)))
+        if roster.described and self.arm_features:
+            new = dict(zip(roster.names, roster.features, strict=True))
+            self.arm_features.check(len(new), new)
+            self._describe(range(len(new)))
 
     @functools.cached_property
     def rank(self) -> Callable[[int, int, bool], bool]:
@@ -124,53 +74,54 @@ class CompiledDecider:
 
     @property
     def nbytes(self) -> int:
+        """About how large the saved form is."""
         tables = self.contexts.tables.size if self.contexts else 0
         return 8 * (tables + self.state.memory.size + self.state.arm_state.size)
 
     @property
     def context_form(self) -> int | str | None:
+        """The length that contexts have had, "named" for dicts, or None before the first."""
         return self.contexts.form if self.contexts else None
 
     @property
     def needs_context(self) -> bool:
+        """False where the policy takes none, or can go by the arms' features alone."""
         return bool(self.contexts and self.contexts.needed)
 
-    def add_arm(self, name: Arm, features: Context) -> None:
+    def add_arm(self, arm: Arm, features: Context) -> None:
+        name = self.roster.checked_new(arm)
         entries = {} if features is None else checked_features(name, features)
-        index = self.state.frame.arms
-        if self.contexts:
-            self._check(index + 1, {name: entries} if entries else {})
+        if self.arm_features:
+            self.arm_features.check(len(self.roster.names) + 1, {name: entries})
+            self.arm_features.tables.add_arm()
         self.state.add_arm()
         self.roster.add(name, entries)
-        if self.contexts:
-            self.contexts.tables.add_arm()
-        if self.is_ranked:
-            self.positions.add_arm()
         if features is not None:
-            self._describe(range(index, index + 1))
+            self._describe([len(self.roster.names) - 1])
 
     def set_features(self, index: int, features: Context) -> None:
         entries = checked_features(name := self.roster.names[index], features)
-        self._check(self.state.frame.arms, {name: entries} if entries else {})
+        if self.arm_features:
+            self.arm_features.check(len(self.roster.names), {name: entries})
         self.roster.features[index] = entries
-        self._describe(range(index, index + 1), changed=True)
+        self._describe([index], changed=True)
 
     def remove_arm(self, index: int) -> None:
         self.roster.remove(index)
         self.state.remove_arm(index)
         if self.contexts:
             self.contexts.tables.remove_arm(index)
-        if self.is_ranked:
-            self.positions.remove_arm(index)
         self._eligible = ()
 
     def draw(self, eligible: tuple[int, ...], count: int, context: Context = None) -> Draws:
+        """Choices with their true probabilities. Each awaits its reward before the next."""
         if eligible != self._eligible or eligible[-1] >= self.state.frame.arms:
             self._eligible, self._drawer = eligible, Drawer(self.state, self._checked(eligible))
         self.put(context, Use.CHOICE)
         return Draws(*self._drawer.draw(count))
 
     def draw_ranking(self, eligible: ArrayLike, slots: int, context: Context = None) -> Draws:
+        """Different arms, each with its probability of that position whatever the others are."""
         indices = self._checked(eligible)
         slots = checked_slots(slots, len(indices))
         self.put(context, Use.CHOICE)
@@ -180,6 +131,7 @@ class CompiledDecider:
         return Draws(arms.tolist(), probabilities.tolist(), [0] * slots)
 
     def position_probabilities(self, slots: int, context: Context = None) -> np.ndarray:
+        """Those probabilities by [position, arm]. It changes nothing."""
         self.put(context, Use.READING)
         return position_probabilities(self.state, checked_slots(slots, self.state.frame.arms))
 
@@ -190,12 +142,16 @@ class CompiledDecider:
         contexts: Sequence[Context] | None = None,
         positions: ArrayLike | None = None,
     ) -> None:
+        """Take in a history, in order. A reward of NaN stands for a choice of that arm.
+
+        A position of -1 is none.
+        """
         indices, values = self._checked(arms), np.ascontiguousarray(rewards, float)
         check_paired(len(indices), "arm", len(values))
         checked_rewards(values[values == values], self.state.policy)
         places = None if positions is None else checked_positions(positions, len(values), -1)
         if contexts is None:
-            return self.learn_many(indices, values, None, places)
+            return self.learn_many(indices, values, self.rows(None, len(values)), places)
         listed = [-1] * len(values) if places is None else places.tolist()
         for index, reward, context, position in zip(
             indices.tolist(), values.tolist(), contexts, listed, strict=True
@@ -211,27 +167,28 @@ class CompiledDecider:
             else:
                 self.positions.learn(self.positions.address, index, reward, position)
 
+    def rows(self, contexts: Any, count: int) -> Any:
+        """Many contexts, checked. Where they are not needed, None stands for `count` of none."""
+        if self.contexts and contexts is not None:
+            return self.contexts.rows(contexts)
+        self.put(contexts, Use.READING)
+        return np.empty((count, 0))
+
+    def choose_many(self, rows: Any) -> np.ndarray:
+        """A choice for each of some checked contexts."""
+        chosen = np.empty(len(rows), np.int64)
+        for span, matrix in self._parts(rows, Use.CHOICE):
+            if not drivers.choose_many(self._address, chosen[span], matrix):
+                raise nan_score(self.state.policy)
+        return chosen
+
     def learn_many(
-        self, indices: np.ndarray, rewards: np.ndarray, contexts: Any, places: np.ndarray | None
+        self, indices: np.ndarray, rewards: np.ndarray, rows: Any, places: np.ndarray | None
     ) -> None:
-        """Checks the contexts alone. An index of -1 is passed over."""
-        parts: Any = [(slice(None), drivers.NO_CONTEXTS)]
-        if self.contexts:
-            check_paired(
-                len(rows := self.contexts.rows(contexts, len(rewards))), "context", len(rewards)
-            )
-            parts = self.contexts.parts(rows, Use.REWARD)
-        elif contexts is not None:
-            raise context_error(self.state.policy)
-        for span, matrix in parts:
-            kept: Any = slice(None)
-            if self.roster.removed and indices[span].min(initial=0) < 0:
-                kept = indices[span] >= 0
-            given = (
-                indices[span][kept],
-                rewards[span][kept],
-                matrix[kept] if matrix.size else matrix,
-            )
+        """It checks nothing. An index of -1 is passed over."""
+        for span, matrix in self._parts(rows, Use.REWARD):
+            kept = indices[span] >= 0 if self.roster.removed else slice(None)
+            given = indices[span][kept], rewards[span][kept], matrix[kept]
             if places is None:
                 drivers.observe_many(self._address, *given)
             else:
@@ -245,6 +202,10 @@ class CompiledDecider:
         batch: int = 1,
         delay: int = 0,
     ) -> np.ndarray:
+        """Choose along a log, learn from the rows that match, and return their numbers.
+
+        Rows whose arm is -1 are passed over. `batch` and `delay` count rows that matched.
+        """
         check_paired(len(arms), "arm", len(rewards))
         matches = np.empty(len(arms), np.int64)
         if contexts is None:
@@ -263,13 +224,10 @@ class CompiledDecider:
         elif context is not None:
             raise context_error(self.state.policy)
 
-    def _check(self, arms: int, new: dict[Arm, Entries]) -> None:
-        given = self.state.given
-        check_size(self.state.policy, arms, given.features, given.arm_features)
-        if self.arm_features and new:
-            self.arm_features.check(arms, new)
+    def _parts(self, rows: Any, use: int) -> Iterable[tuple[slice, np.ndarray]]:
+        return self.contexts.parts(rows, use) if self.contexts else [(slice(None), rows)]
 
-    def _describe(self, indices: range, changed: bool = False) -> None:
+    def _describe(self, indices: Sequence[int], changed: bool = False) -> None:
         self.roster.described = True
         if self.contexts and self.arm_features:
             self.contexts.optional = True

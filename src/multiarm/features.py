@@ -64,7 +64,8 @@ def checked_features(arm: Arm, features: Context) -> Entries:
             return checked_entries({} if features is None else features)
         return {LISTED: checked_numbers(features, "Its list of features").copy()}
     except InputError as error:
-        raise InputError(f"Arm {show(arm)}: {error}") from None
+        hint = " For a table with empty cells, use ma.read_features." * (" is nan" in str(error))
+        raise InputError(f"Arm {show(arm)}: {error}{hint}") from None
 
 
 def plain(features: Entries | np.ndarray) -> Any:
@@ -142,7 +143,7 @@ def _checked_value(key: str, value: Any) -> Any:
                 f"{MAX_TEXT:,} characters. Shorten it."
             )
         return str.__str__(value)
-    if not is_many(value) or not hasattr(value, "__len__") or is_named(value):
+    if not is_many(value) or not hasattr(value, "__len__") or isinstance(value, Mapping):
         try:
             return any_number(f"The feature {show(key)}", value)
         except InputError as error:
@@ -228,6 +229,13 @@ class Columns:
     def __getitem__(self, row: int) -> dict[str, Any]:
         cells = ((key, values.item(row)) for key, values in self.columns.items())
         return {key: cell for key, cell in cells if cell == cell and cell is not None}
+
+
+def reordered(rows: Any, order: np.ndarray) -> Any:
+    """Checked contexts in another order."""
+    if isinstance(rows, Columns):
+        return Columns({key: values[order] for key, values in rows.columns.items()})
+    return rows[order] if isinstance(rows, np.ndarray) else [rows[at] for at in order.tolist()]
 
 
 def records(columns: Mapping[str, np.ndarray]) -> list[dict[str, Any]]:

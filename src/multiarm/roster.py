@@ -2,8 +2,12 @@
 
 import itertools
 import numbers
+from array import array
+from bisect import bisect_left
 from collections.abc import Mapping, Set
 from typing import Any
+
+import numpy as np
 
 from multiarm.checks import (
     Arm,
@@ -23,9 +27,18 @@ MAX_REMOVED = 10_000  # arms that are remembered, so that a late reward is told 
 
 
 class Roster:
+    """Each arm has a serial, which rises in their order. So removing one renumbers no other."""
+
     def __init__(self, arms: Any) -> None:
+        if hasattr(arms, "columns"):
+            raise InputError(
+                "The arms are a table, but they must be names or a dict. For a row of features "
+                "for each arm, pass ma.read_features(table)."
+            )
         self.names = arm_names(arms)
-        self.indices: dict[Any, int] = dict(zip(self.names, itertools.count()))
+        self._serials: dict[Any, int] = dict(zip(self.names, itertools.count()))
+        self._order = array("q", np.arange(len(self.names), dtype=np.int64).tobytes())
+        self.indices = self._serials.copy()  # those found since the last removal
         self.removed: dict[str, None] = {}
         self.features: list[Entries] = [{}] * len(self.names)
         # Values such as rates in a dict of arms have no meaning here.
@@ -37,10 +50,8 @@ class Roster:
         try:
             return self.indices[arm]
         except (KeyError, TypeError):
-            index = self._by_text(arm) if isinstance(arm, str | numbers.Integral) else None
-            if index is None:
-                raise unknown("arm", arm, self.names) from None
-            return index
+            index = bisect_left(self._order, self._serial(arm))
+            return self.indices.setdefault(self.names[index], index)
 
     def find_or_removed(self, arm: Arm) -> int:
         """-1 for an arm that was removed."""
@@ -48,23 +59,28 @@ class Roster:
             return -1
         return self.find(arm)
 
-    def eligible(self, among: Any) -> list[int]:
+    def eligible(self, among: Any) -> Any:
+        """The indices of some arms, in order."""
         if type(among) is not list:
             among = list(among) if isinstance(among, Set | Mapping) else as_list("arms", among)
         try:
-            indices = sorted(set(map(self.indices.__getitem__, among)))
+            serials = sorted(set(map(self._serials.__getitem__, among)))
         except (KeyError, TypeError):
-            indices = sorted(set(map(self.find, among)))
-        if not indices:
+            serials = sorted(set(map(self._serial, among)))
+        if not serials:
             raise InputError("among is empty, but a choice needs an arm. List at least one.")
-        return indices
+        return (
+            serials if self._order[-1] < len(self._order) else np.searchsorted(self._order, serials)
+        )
 
     def checked_new(self, arm: Arm) -> Arm:
-        check_new_arm(name := arm_name(arm), self._by_text(name) is not None, len(self.names))
+        name = arm if type(arm) is str else arm_name(arm)
+        check_new_arm(name, name in self._serials or _twin(name) in self._serials, len(self.names))
         return name
 
     def add(self, name: Arm, features: Entries) -> None:
-        self.indices[name] = len(self.names)
+        self._serials[name] = serial = self._order[-1] + 1
+        self._order.append(serial)
         self.names.append(name)
         self.features.append(features)
         if self.removed:
@@ -76,8 +92,8 @@ class Roster:
                 f"{show(self.names[0])} is the last arm, and one must stay. Add another."
             )
         name = self.names.pop(index)
-        del self.indices[name], self.features[index]
-        self.indices.update(zip(self.names[index:], itertools.count(index)))
+        del self._serials[name], self._order[index], self.features[index]
+        self.indices.clear()
         self.removed[_text(name)] = None
         if len(self.removed) > MAX_REMOVED:
             del self.removed[next(iter(self.removed))]
@@ -85,9 +101,18 @@ class Roster:
     def plain_features(self) -> list[Context]:
         return [plain(each.get(LISTED, each)) for each in self.features]  # type: ignore[arg-type]
 
-    def _by_text(self, arm: Any) -> int | None:
-        text = _text(arm)
-        return self.indices.get(text if text in self.indices else integer_named(text))
+    def _serial(self, arm: Any) -> int:
+        for name in (arm, _twin(arm)) if isinstance(arm, str | numbers.Number) else ():
+            if name in self._serials:
+                return self._serials[name]
+        raise unknown("arm", arm, self.names) from None
+
+
+def _twin(arm: Any) -> Arm | None:
+    """The integer that is the same arm as this text, or the text that is the same as this."""
+    if isinstance(arm, str):
+        return integer_named(arm)
+    return _text(arm) if isinstance(arm, numbers.Integral) else None
 
 
 def _text(arm: Any) -> str:

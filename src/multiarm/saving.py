@@ -3,6 +3,7 @@
 import base64
 import itertools
 import json
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from multiarm.checks import MAX_REWARD, InputError, show, whole
-from multiarm.decider import CompiledDecider
+from multiarm.decider import Decider
 from multiarm.engine.drivers import derive
 from multiarm.engine.frame import ARM_FIELDS, AUTO_FLOOR, checked_floor
 from multiarm.engine.hooks import OWN_FIELDS
@@ -31,12 +32,11 @@ class UnusableState(InputError):
     """A saved bandit that is damaged, or of a version that this release cannot convert."""
 
 
-def saved_json(decider: CompiledDecider) -> str:
+def saved_json(decider: Decider) -> str:
     state, roster, contexts = decider.state, decider.roster, decider.contexts
     memory = contexts.tables.packed() if contexts else state.memory
     frame, policy = state.frame, state.policy
     run = zip(policy.run_state, _listed(state.run_state), strict=True)
-    column = _listed if frame.arms <= LISTED_ARMS else _packed
     saved = {
         "format": FORMAT,
         "version": VERSION,
@@ -54,14 +54,12 @@ def saved_json(decider: CompiledDecider) -> str:
         "step": frame.step,
         "picks": frame.picks,
         "run_state": {field: value for field, value in run if field not in policy.derived},
-        "arm_state": {field: column(state[field]) for field in _learned_fields(state)},
+        "arm_state": {field: _column(state[field]) for field in _learned_fields(state)},
         "floats": memory.size,
         "memory": _packed(memory),
     }
-    if state.standings:
-        saved["standings"] = {
-            name: _listed(each) for name, each in state.standings.fields().items()
-        }
+    if state.explores:
+        saved["standings"] = {name: _column(each) for name, each in state.standings().items()}
     if contexts:
         saved["contexts"] = contexts.to_dict()
     if roster.removed:
@@ -70,7 +68,8 @@ def saved_json(decider: CompiledDecider) -> str:
         saved["features"] = roster.plain_features()
         saved["arm_columns"] = decider.arm_features and decider.arm_features.to_dict()
     if decider.is_ranked:
-        saved["positions"] = decider.positions.to_dict()
+        arrays = decider.positions.arrays()
+        saved["positions"] = {name: _column(each) for name, each in arrays.items()}
     return json.dumps(saved, allow_nan=False)
 
 
@@ -80,10 +79,11 @@ def _learned_fields(state: State) -> list[str]:
 
 def _listed(values: np.ndarray) -> list[float | str]:
     """JSON has no infinity, so that is written as text."""
-    listed = values.tolist()
-    for place in np.flatnonzero(~np.isfinite(values)).tolist():
-        listed[place] = str(listed[place])
-    return listed
+    return [value if math.isfinite(value) else str(value) for value in values.tolist()]
+
+
+def _column(values: np.ndarray) -> list[float | str] | str:
+    return _listed(values) if len(values) <= LISTED_ARMS else _packed(values)
 
 
 def _packed(memory: np.ndarray) -> str:
@@ -111,7 +111,7 @@ def _unpacked(text: str, size: int) -> np.ndarray:
     return memory
 
 
-def _column(saved: str | list[Any], size: int) -> np.ndarray:
+def _read_column(saved: str | list[Any], size: int) -> np.ndarray:
     return (
         _unpacked(saved, size) if isinstance(saved, str) else np.array(saved, float).reshape(size)
     )
@@ -153,7 +153,7 @@ def _is_same(policy: Policy, name: str, built_in: bool) -> bool:
     return is_built_in(policy) == built_in and name in names
 
 
-def restore(decider: CompiledDecider, saved: dict[str, Any]) -> None:
+def restore(decider: Decider, saved: dict[str, Any]) -> None:
     state, roster, contexts = decider.state, decider.roster, decider.contexts
     roster.removed = dict.fromkeys(saved.get("removed", ()))
     if "features" in saved:
@@ -163,7 +163,8 @@ def restore(decider: CompiledDecider, saved: dict[str, Any]) -> None:
             contexts.optional = True
             decider.arm_features.restore(saved["arm_columns"])
     if "positions" in saved:
-        decider.positions.restore(saved["positions"])
+        _fill(decider.positions.arrays(), saved, "positions")
+        decider.positions.check()
     if contexts:
         contexts.restore(saved["contexts"])
     state.frame.floor = checked_floor(saved["floor"], 1)
@@ -182,24 +183,34 @@ def restore(decider: CompiledDecider, saved: dict[str, Any]) -> None:
         contexts.tables.unpack(learned.memory[:size])
     else:
         state.memory[:] = learned.memory[:size]
-    if any(np.isnan(each).any() for each in (state.run_state, state.arm_state, learned.memory)):
-        raise ValueError("values are missing")
-    mean, count, tries, _, stale = counters = state.arm_state[:5]
-    counted = (counters[1:] >= 0) & (counters[1:] < 2**53) & (counters[1:] == counters[1:].round())
-    if not counted.all() or (count + stale > tries).any():
-        raise ValueError("its counts are impossible")
-    if tries.sum() >= state.frame.step or np.abs(mean).max() > MAX_REWARD:
-        raise ValueError("its step or its estimates are impossible")
+    _check(state, learned.memory)
     if policy.derived:
         derive(state.frame.address)
-    if state.standings and saved["version"] == 1:  # which had none, so no arm is beaten yet
-        fields = state.standings.fields()
-        fields["standing"][:], fields["share"][:] = np.where(count > 0, OPEN, NEW), 1.0
-    elif state.standings:
-        for name, each in state.standings.fields().items():
-            each[:] = np.array(saved["standings"][name], float).reshape(each.shape)
-            if not np.isfinite(each).all() or (name == "share" and each.min() < 0):
-                raise ValueError("its standings are impossible")
+    if state.explores and saved["version"] == 1:  # which had no standings, so no arm is beaten yet
+        fields = state.standings()
+        fields["standing"][:], fields["share"][:] = np.where(state["count"] > 0, OPEN, NEW), 1.0
+    elif state.explores:
+        _fill(state.standings(), saved, "standings")
+
+
+def _fill(arrays: dict[str, np.ndarray], saved: dict[str, Any], part: str) -> None:
+    for name, each in arrays.items():
+        each[:] = _read_column(saved[part][name], len(each))
+    if (
+        not np.isfinite(np.concatenate([*arrays.values()])).all()
+        or np.min(arrays.get("share", 0)) < 0
+    ):
+        raise ValueError(f"its {part} are impossible")
+
+
+def _check(state: State, memory: np.ndarray) -> None:
+    if any(math.isnan(each.max(initial=0)) for each in (state.run_state, state.arm_state, memory)):
+        raise ValueError("values are missing")
+    counters, (mean, count, tries, _, stale) = state.arm_state[1:5], state.arm_state[:5]
+    if (abs(np.rint(counters)) != counters).any() or (count + stale > tries).any():
+        raise ValueError("its counts are impossible")
+    if tries.sum() >= state.frame.step or abs(mean).max() > MAX_REWARD:
+        raise ValueError("its step or its estimates are impossible")
 
 
 def _upgraded(state: State, saved: dict[str, Any]) -> Learned:
@@ -207,7 +218,7 @@ def _upgraded(state: State, saved: dict[str, Any]) -> Learned:
     floats = saved["floats"] if saved["version"] > 1 else _count_floats(saved["memory"])
     learned = Learned(
         {field: float(value) for field, value in saved["run_state"].items()},
-        {field: _column(each, arms) for field, each in saved["arm_state"].items()},
+        {field: _read_column(each, arms) for field, each in saved["arm_state"].items()},
         _unpacked(saved["memory"], whole("floats", floats, 0, 2**40)),
         saved.get("contexts"),
         state.given.features,

@@ -1,6 +1,8 @@
+import json
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +14,7 @@ FORMS = {
     "number": lambda good, random: {"price": 1e6 + 1e3 * (good + random.random() / 4)},
     "tags": lambda good, random: {"tags": ["new", "red"][: 1 + good]},
     "embedding": lambda good, random: {"text": random.normal(good - 0.5, 0.5, 300)},
+    "series": lambda good, random: {"text": pd.Series([good, random.random()])},
     "list": lambda good, random: [good, random.random()],
 }
 
@@ -108,6 +111,28 @@ def test_arms_come_and_go_without_a_copy_of_the_rest():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < bandit.decider.nbytes / 20 < 1000 * 20_000 / 20
+
+
+def test_new_columns_and_arms_move_no_block():
+    bandit = ma.Bandit({arm: {"kind": "a"} for arm in range(3)}, seed=0)
+    bandit.update(0, 1, {"x": 1})
+    first = bandit.decider.contexts.tables.blocks[0]
+    for arm in range(3, 70):
+        bandit.add_arm(arm, {"kind": str(arm)})
+        bandit.update(arm, 0, {"city": str(arm), "page": str(arm)})
+    assert bandit.decider.contexts.tables.blocks[0] is first
+
+
+def test_a_scale_follows_the_arms_only_when_it_is_far_off():
+    def scale():
+        return json.loads(bandit.to_json())["arm_columns"]["scales"]["price"]
+
+    bandit = ma.Bandit({arm: {"price": arm % 5} for arm in range(20)})
+    first = scale()
+    for arm in range(20, 128):
+        assert scale() == first or arm > 64
+        bandit.add_arm(arm, {"price": arm % 5 + 100 * (arm >= 64)})
+    assert scale()[1] > 10 * first[1]
 
 
 NUMBERS = st.floats(-1e100, 1e100) | st.integers(-2, 2)

@@ -97,6 +97,13 @@ def test_models_that_widen_at_different_times_are_the_fits_of_the_whole_table():
         assert score == pytest.approx(weights @ full[-1] + 0.7 * width, rel=1e-9)
 
 
+def test_wild_numbers_leave_thompson_with_probabilities():
+    bandit, random = ma.Bandit(2, ma.LinThompson(), 0), np.random.default_rng(0)
+    for *context, reward in random.choice([1, -1e16, 1e50, 1e100, -1e100], (100, 4)):
+        bandit.update(bandit.choose(context), reward, context)
+        assert sum(bandit.probabilities(context).values()) == pytest.approx(1)
+
+
 def test_a_released_state_gets_each_arms_share_of_its_squared_errors():
     lines = (Path(__file__).parents[1] / "samples/choices_v1.jsonl").read_text().splitlines()
     texts = [each["saved"] for each in map(json.loads, lines) if each["policy"] == "lin-thompson"]

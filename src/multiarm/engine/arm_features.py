@@ -37,6 +37,10 @@ class ArmFeatures:
 
     def check(self, arms: int, new: dict[Arm, Entries]) -> None:
         """Refuse what `write` could not take, before anything changes."""
+        given = self.tables.state.given
+        check_size(self.policy, arms, given.features, given.arm_features)
+        if not any(new.values()):
+            return
         lengths = {key: length for key, (length, _) in self.encoder.embeddings.items()}
         for arm, entries in new.items():
             for key, value in entries.items():
@@ -46,7 +50,6 @@ class ArmFeatures:
                         f"Arm {show(arm)} has {len(value):,} numbers{where}, "
                         f"but the others have {lengths[key]:,}. Give them all one length."
                     )
-        given, trial = self.tables.state.given, Encoder(width=ARM_FOLDED)
         if not (self._scaling or given.arm_features) and self.tables.state["count"].any():
             raise InputError(
                 f"{self.policy.name} has learned a model for each arm, but arms with features "
@@ -55,6 +58,7 @@ class ArmFeatures:
         try:
             check_size(self.policy, arms, given.features, MAX_COLUMNS)
         except InputError:  # then it depends on how many columns they really open
+            trial = Encoder(width=ARM_FOLDED)
             trial.restore(self.encoder.columns, MAX_COLUMNS)
             for entries in new.values():
                 trial.encode(entries, MAX_COLUMNS, learn=True)

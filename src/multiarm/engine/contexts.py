@@ -11,9 +11,9 @@ import numpy as np
 
 from multiarm.checks import MAX_FLOATS, MAX_REWARD, InputError, whole
 from multiarm.encoding import FOLDED, MAX_COLUMNS, Encoder, folded
-from multiarm.engine.drivers import GIVEN, choose_many
+from multiarm.engine.drivers import GIVEN
 from multiarm.engine.policy import GROUPS, KEY_GROUP, NUMBER_GROUP, Policy
-from multiarm.engine.state import State, nan_score
+from multiarm.engine.state import State
 from multiarm.engine.tables import Tables, check_size, needed
 from multiarm.features import (
     MAX_FEATURES,
@@ -126,42 +126,21 @@ class Contexts:
         self._settle(form_of(context), use)
         self._put_checked(context, use)
 
-    def rows(self, contexts: Any, count: int = 0) -> Any:
-        """Many contexts, checked. Where they are optional, None stands for `count` of none."""
-        if contexts is None:
-            self.put(None, Use.READING)
-            return range(count)
+    def rows(self, contexts: Any) -> Any:
+        """Many contexts, checked."""
         rows = Columns.of(contexts) or checked_rows(contexts)
         for row in rows if isinstance(rows, list) and self.encoder.embeddings else ():
             self.encoder.check_lengths(row)
         return rows
 
-    def reordered(self, contexts: Any, order: np.ndarray) -> Any:
-        """Checked contexts in another order, unless they are too few or too many."""
-        if len(rows := self.rows(contexts)) != len(order):
-            return rows
-        if isinstance(rows, Columns):
-            return Columns({key: values[order] for key, values in rows.columns.items()})
-        return rows[order] if isinstance(rows, np.ndarray) else [rows[at] for at in order.tolist()]
-
-    def choose_each(self, rows: Any) -> np.ndarray:
-        """A choice for each of some checked rows."""
-        chosen, address = np.empty(len(rows), np.int64), self.state.frame.address
-        for span, part in self.parts(rows, Use.CHOICE):
-            if not choose_many(address, chosen[span], part):
-                raise nan_score(self.state.policy)
-        return chosen
-
     def parts(self, rows: Any, use: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Checked rows as matrices. They come in pieces, since Ctrl-C cannot reach a kernel."""
-        if len(rows) and not isinstance(rows, range):
+        if len(rows) and getattr(rows, "size", 1):  # a matrix of no columns stands for none
             self._settle(form_of(rows[0]), use)
         at, size = 0, 256
         while at < len(rows):
             stop = min(at + 1 + 2**32 // (self.tables.size + 10_000), len(rows))
-            if isinstance(rows, range):
-                yield slice(at, stop), np.empty((0, 0))
-            elif isinstance(rows, np.ndarray):
+            if isinstance(rows, np.ndarray):
                 yield slice(at, stop), _narrowed(rows[at:stop])
             elif isinstance(rows, Columns):
                 stop = yield from self._frame_parts(rows, at, min(stop, at + size), use)

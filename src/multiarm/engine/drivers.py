@@ -10,7 +10,6 @@ from multiarm.jit.compiler import inlined, kernel, quick_kernel
 from multiarm.jit.records import Record, RecordType, block_at, call, view
 
 FRAME, GIVEN, ARM = Frame.layout(), Given.layout(), RecordType(ARM_FIELDS)
-NO_CONTEXTS = np.empty((0, 0))
 MAX_LAG = 10_000_000  # for a batch, and for a delay
 
 
@@ -105,12 +104,15 @@ def observe_many(
     address: int, indices: np.ndarray, rewards: np.ndarray, contexts: np.ndarray
 ) -> None:
     """A reward of NaN stands for a choice."""
+    given, coming = block_at(GIVEN, block_at(FRAME, address).settings), 0
+    for reward in rewards:
+        coming += not math.isnan(reward)
     for place in range(len(indices)):
         show_row(address, contexts, place)
-        block_at(GIVEN, block_at(FRAME, address).settings).coming = len(indices) - 1 - place
         if math.isnan(rewards[place]):
             note_one(address, indices[place])
         else:
+            given.coming = coming = coming - 1
             learn_one(address, indices[place], rewards[place])
 
 

@@ -6,20 +6,16 @@ policy's choice and half to the leader, so that a rival is never shown without t
 
 from typing import Any
 
-import numpy as np
-
 from multiarm.engine.frame import FAVOURITE_BITS, LEARN, PICK, SCORE, TRY, WEIGH, Frame
 from multiarm.engine.standings import (
     ARM_STANDING,
     BEATEN,
-    DERIVED,
     LEADER,
     NEW,
     OPEN,
     POLICY_ARM,
     RIVALS,
     RUN_STANDING,
-    needed_evidence,
     note_reward,
     review,
 )
@@ -28,52 +24,15 @@ from multiarm.jit.records import Record, RecordType, block_at, call, shifted, vi
 from multiarm.numerics.streams import PICKS, following, mix, step_key, uniform
 
 PACE = 0.75  # of an even share: enough for an open arm to keep up with an even split
-RUN_FLOATS = len(RUN_STANDING)
+ARM_ROWS = len(ARM_STANDING)
 
-# `_compiled` fills these in.
+# `exploring_kernel` fills these in.
 FRAME: Any = None
 RUN = ARM = LANES = FRAME
 
 
-class Standings:
-    """The state of `floor="auto"`, in one array: each run's fields, then each arm's."""
-
-    def __init__(self, frame: Frame, contextual: bool) -> None:
-        self.frame = frame
-        frame.hooks, frame.kernel, frame.contextual = (
-            frame.kernel,
-            _compiled(frame.width),
-            contextual,
-        )
-        self.hold(
-            np.zeros(RUN_FLOATS * frame.width),
-            np.zeros((len(ARM_STANDING), frame.arms * frame.width)),
-        )
-
-    def hold(self, run: np.ndarray, arms: np.ndarray) -> None:
-        whole = np.append(run, arms)
-        self.run, self.arms = whole[: len(run)], whole[len(run) :].reshape(arms.shape)
-        self.run[-self.frame.width :] = 0  # the floors are out of date
-        if (count := arms.shape[1] // self.frame.width) > 100:  # so that the cache serves many
-            count += -count % 2 ** (count.bit_length() - 4)
-        self.frame.point(standings=whole, boundaries=needed_evidence(count))
-        self.frame.standing_floats = whole.size
-
-    def add_arm(self) -> None:
-        self.hold(self.run, np.pad(self.arms, [(0, 0), (0, 1)]))
-
-    def remove_arm(self, index: int) -> None:
-        self.hold(self.run, np.delete(self.arms, index, axis=1))
-
-    def fields(self) -> dict[str, np.ndarray]:
-        """Views of all that is learned, by name."""
-        runs = {f"run_{name}": self.run[row : row + 1] for row, name in enumerate(RUN_STANDING)}
-        named = {**runs, **dict(zip(ARM_STANDING, self.arms, strict=True))}
-        return {name: named[name] for name in named if name.removeprefix("run_") not in DERIVED}
-
-
 @once
-def _compiled(lanes: int) -> int:
+def exploring_kernel(lanes: int) -> int:
     kinds = {"RUN": RecordType(RUN_STANDING, lanes), "ARM": RecordType(ARM_STANDING, lanes)}
     return callback(_explore, Frame, FRAME=Frame.layout(lanes), LANES=lanes, **kinds)
 
@@ -81,15 +40,13 @@ def _compiled(lanes: int) -> int:
 def _explore(address: int, orders: int) -> int:
     """Takes the orders of a policy's kernel, and passes them on."""
     frame = block_at(FRAME, address)
-    runs, cells, count = frame.standings, shifted(frame.standings, RUN_FLOATS * LANES), frame.arms
+    cells, stride, count = frame.standings, frame.stride, frame.arms
+    runs = shifted(cells, ARM_ROWS * stride)
     if orders & LEARN:
         for lane in range(LANES):
-            run, arms = (
-                view(RUN, runs, lane, LANES, 1),
-                view(ARM, cells, lane, count * LANES, count),
-            )
+            run, arms = view(RUN, runs, lane, LANES, 1), view(ARM, cells, lane, stride, count)
             if note_reward(run, arms[frame.rewarded[lane]], frame.sign * frame.rewards[lane]):
-                tried = view(POLICY_ARM, frame.arm_state, lane, frame.stride, count * LANES)
+                tried = view(POLICY_ARM, frame.arm_state, lane, stride, count * LANES)
                 review(frame, run, arms, tried)
     if not orders & (PICK | WEIGH):
         return call(frame.hooks, address, orders)
@@ -98,7 +55,7 @@ def _explore(address: int, orders: int) -> int:
     if orders & PICK and not call(frame.hooks, address, orders & (LEARN | SCORE | PICK)):
         return 0
     for lane in range(LANES if frame.share < 1 else 0):  # an even split needs no floor
-        run, arms = view(RUN, runs, lane, LANES, 1), view(ARM, cells, lane, count * LANES, count)
+        run, arms = view(RUN, runs, lane, LANES, 1), view(ARM, cells, lane, stride, count)
         if frame.among or not run.current:
             _set_floors(frame, run, arms)
         if orders & PICK:

@@ -61,10 +61,11 @@ class Frame(Block):
     rewards: Doubles
     probabilities: Doubles  # of the next choice, by eligible arm
     favourites: int  # a code that stays the same while those stay alike
+    owed: Doubles  # [arm]: its views in rankings, less its rewards learned
     # With `floor="auto"`, `kernel` is the floor's.
     hooks: int  # the address of the policy's
     contextual: int
-    standings: Doubles
+    standings: Doubles  # [field, arm, lane], and then the runs' [field, lane]
     standing_floats: int
     boundaries: Doubles
 

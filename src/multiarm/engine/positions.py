@@ -22,7 +22,6 @@ FIRST_REWARDS = 3.0  # the weight of the guess that a position is seen as the on
 class Exposure(Block):
     frame: int
     contextual: int
-    owed: Doubles  # [arm]: its views, less its rewards learned
     earned: Doubles  # [position], as are the next three
     expected: Doubles  # from the arms' means
     modelled: Doubles  # by a contextual policy, of the rewards that it was given
@@ -40,36 +39,24 @@ class Positions:
         self.state = state
         self.block = Exposure(frame=state.frame.address, contextual=state.policy.contextual)
         self.block.point(
-            owed=np.zeros(2 * state.frame.arms),
             totals=np.zeros(4),
             **{name: np.zeros(MAX_SLOTS) for name in ("earned", "expected", "modelled", "assumed")},
         )
         self.address, self.learn = self.block.address, entry_point(learn_at, int, int, float, int)
 
-    def add_arm(self) -> None:
-        if len(owed := self.block.arrays["owed"]) < self.state.frame.arms:
-            self.block.point(owed=np.append(owed, np.zeros(len(owed))))
-
-    def remove_arm(self, index: int) -> None:
-        owed = self.block.arrays["owed"]
-        owed[index:-1], owed[-1] = owed[index + 1 :], 0.0
-
     def views(self) -> list[float]:
         used = int(self.block.arrays["totals"][0])
         return [entry_point(_views, int, int)(self.address, each) for each in range(used)]
 
-    def to_dict(self) -> dict[str, list[float]]:
-        return {
-            name: np.trim_zeros(values, "b").tolist() for name, values in self.block.arrays.items()
-        }
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that is learned, by name."""
+        return self.block.arrays | {"owed": self.state.owed}
 
-    def restore(self, saved: dict[str, list[float]]) -> None:
-        for name, values in self.block.arrays.items():
-            values[: len(saved[name])] = saved[name]
-            if not np.isfinite(values).all() or (name != "owed" and values.min() < 0):
-                raise ValueError("its positions are impossible")
-        if self.block.arrays["totals"][0] > MAX_SLOTS:
-            raise ValueError("it has too many positions")
+    def check(self) -> None:
+        """Refuse a damaged save, which could lead the kernel out of its arrays."""
+        sums = np.concatenate([*self.block.arrays.values()])
+        if sums.min() < 0 or self.block.arrays["totals"][0] > MAX_SLOTS:
+            raise ValueError("its positions are impossible")
 
 
 @inlined
@@ -95,8 +82,8 @@ def _expected(exposure: Record, arm: Record) -> float:
 @inlined
 def learn_at(address: int, index: int, reward: float, position: int) -> None:
     exposure = block_at(EXPOSURE, address)
-    frame, totals, owed = block_at(FRAME, exposure.frame), exposure.totals, exposure.owed
-    arm = view(ARM, frame.arm_state, 0, frame.stride, frame.arms)[index]
+    frame, totals = block_at(FRAME, exposure.frame), exposure.totals
+    owed, arm = frame.owed, view(ARM, frame.arm_state, 0, frame.stride, frame.arms)[index]
     totals[0] = max(totals[0], position + 1)
     owed[index] += _views(address, position)
     expected, kept = _expected(exposure, arm), 1 - 1 / (2 * totals[1] + 2)

@@ -55,54 +55,37 @@ def draw_ranking(state: State, eligible: np.ndarray, slots: int) -> tuple[np.nda
 
     The policy's ranking gives way to an even one as often as its choice would.
     """
-    frame, count = state.frame, len(eligible)
-    scores, share = _scores_and_share(state, eligible)
-    random = np.random.default_rng([frame.seed, frame.picks])
-    even = random.choice(count, slots, replace=False) if random.random() < share else None
-    if state.policy.shape == Shape.INDEX:
-        places, own = _by_index(scores, slots, random, even)
-    else:
-        rankings = _sampled(state, scores, state.spreads[eligible], slots)
-        places = rankings[random.integers(len(rankings))] if even is None else even
-        own = (rankings == places).mean(axis=0)
-    return eligible[places], np.minimum((1 - share) * own + share / count, 1.0)
+    count, random = len(eligible), np.random.default_rng([state.frame.seed, state.frame.picks])
+    places, own, share = _own_ranking(state, eligible, slots, random)
+    if random.random() < share:
+        places = random.choice(count, slots, replace=False)
+    return eligible[places], np.minimum((1 - share) * own[range(slots), places] + share / count, 1)
 
 
 def position_probabilities(state: State, slots: int) -> np.ndarray:
     """By [position, arm], as `draw_ranking` would give them."""
     count = state.frame.arms
-    scores, share = _scores_and_share(state, np.arange(count))
-    if state.policy.shape == Shape.INDEX:
-        own, left = np.empty((slots, count)), np.ones(count, bool)
-        while (slot := count - left.sum()) < slots:
-            tied = left & (scores >= tie_bar(scores[left].max()))
-            own[slot:], left = tied / tied.sum(), left & ~tied
-    else:
-        rankings = _sampled(state, scores, state.spreads[:count], slots)
-        own = np.array([np.bincount(each, None, count) for each in rankings.T]) / len(rankings)
+    _, own, share = _own_ranking(state, np.arange(count), slots, np.random.default_rng(0))
     return (1 - share) * own + share / count
 
 
-def _scores_and_share(state: State, eligible: np.ndarray) -> tuple[np.ndarray, float]:
+def _own_ranking(
+    state: State, eligible: np.ndarray, slots: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The policy's ranking, its probabilities by [position, arm], and how often it gives way."""
     scored(state, eligible)
-    least = min(0.1, state.frame.step ** (-1 / 3)) * (state.frame.floor == AUTO_FLOOR)
-    return state.scores[eligible], max(state.frame.share, least)
-
-
-def _by_index(
-    scores: np.ndarray, slots: int, random: np.random.Generator, even: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
-    """Arms that tie share their positions evenly."""
-    places, own, left = np.empty(slots, np.int64), np.empty(slots), np.ones(len(scores), bool)
-    slot = 0
-    while slot < slots:
-        tied = left & (scores >= tie_bar(scores[left].max()))
-        size = len(group := np.flatnonzero(tied))
-        part = slice(slot, slot + size)
-        places[part] = random.permutation(group)[: slots - slot] if even is None else even[part]
-        own[part] = tied[places[part]] / size
-        left, slot = left & ~tied, slot + size
-    return places, own
+    frame, scores, count = state.frame, state.scores[eligible], len(eligible)
+    share = max(frame.share, min(0.1, frame.step ** (-1 / 3)) * (frame.floor == AUTO_FLOOR))
+    if state.policy.shape != Shape.INDEX:
+        rankings = _sampled(state, scores, state.spreads[eligible], slots)
+        own = np.array([np.bincount(each, None, count) for each in rankings.T]) / len(rankings)
+        return rankings[random.integers(len(rankings))], own, share
+    places, own, left = list[int](), np.zeros((slots, count)), np.ones(count, bool)
+    while (slot := len(places)) < slots:  # arms that tie share their positions evenly
+        tied = np.flatnonzero(left & (scores >= tie_bar(scores[left].max())))
+        own[slot : slot + len(tied), tied], left[tied] = 1 / len(tied), False
+        places += random.permutation(tied)[: slots - slot].tolist()
+    return np.array(places), own, share
 
 
 def _sampled(state: State, first: np.ndarray, second: np.ndarray, slots: int) -> np.ndarray:

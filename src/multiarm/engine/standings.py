@@ -57,16 +57,25 @@ ENOUGH_RESULTS = 100  # for a new arm, however many more are awaited
 LEVEL = 4  # gaps under the root of this many standard errors count as alike
 TRICKLE = 0.08  # by step t, beaten arms cost 2·√(t·rivals) times this many standard deviations
 _POINTS, _SPACING = 80, 0.1  # of the logarithm of the precision
+_COUNTS, _PLACES = np.array([2, 3, 5, 10, 32, 256, 2**13, 2**20]), np.arange(8.0)  # of arms
 
 
-@functools.lru_cache(16)
+@functools.cache
+def _verdict_squares() -> np.ndarray:
+    precisions = np.exp(_SPACING * np.arange(_POINTS))
+    return boundary(precisions, 0.05 / _COUNTS[:, None]) ** 2
+
+
+@functools.lru_cache(64)
 def needed_evidence(arms: int) -> np.ndarray:
     """The squared z at which an arm is beaten, by the precision of its comparison.
 
     It is the verdict's, with a margin: the two are not reckoned alike, and every rival must pass.
+    The verdict's is slow to work out, and nearly linear in the logarithm of the number of arms.
     """
-    rivals, precisions = max(arms - 1, 1), np.exp(_SPACING * np.arange(_POINTS))
-    return (1.05 + 0.07 * math.log(rivals)) * boundary(precisions, 0.05 / (rivals + 1)) ** 2
+    place = np.interp(math.log(arms), np.log(_COUNTS), _PLACES)
+    shares = np.maximum(1 - abs(_PLACES - place), 0)[:, None]
+    return (1.05 + 0.07 * math.log(max(arms - 1, 1))) * (shares * _verdict_squares()).sum(axis=0)
 
 
 @inlined

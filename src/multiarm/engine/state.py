@@ -1,15 +1,16 @@
 """The arrays that hold what a policy has learned, in one lane or in many."""
 
-from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 
 from multiarm.checks import MAX_FLOATS, InputError, whole
-from multiarm.engine.exploration import Standings
+from multiarm.engine.exploration import exploring_kernel
 from multiarm.engine.frame import ARM_FIELDS, AUTO_FLOOR, Frame, Given
 from multiarm.engine.hooks import OWN_FIELDS, habits
 from multiarm.engine.kernel import kernel_addresses
-from multiarm.engine.policy import Policy
+from multiarm.engine.policy import Fields, Policy
+from multiarm.engine.standings import ARM_STANDING, DERIVED, RUN_STANDING, needed_evidence
 from multiarm.jit.records import address_of, aligned
 from multiarm.numerics.beta import GROUP, KEYS, WORK
 from multiarm.numerics.streams import run_keys
@@ -18,7 +19,7 @@ BY_LANE = "run_keys", "pick_keys", "bars", "leaders", "chosen", "rewards"
 
 
 class State:
-    """A fresh state, and the frame that points kernels at it."""
+    """A fresh state, and the frame that points kernels at it. It has room for `spare` more arms."""
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class State:
         lanes: int = 1,
         immediate: bool = False,
         sign: int = 1,
+        spare: int = 0,
     ) -> None:
         self.policy, self.lanes, self.sign = policy, lanes, sign
         self._acting = policy = policy if sign > 0 else negated(policy)
@@ -56,13 +58,19 @@ class State:
         frame.settings = self.given.address
         self._shared, self.arm_memory = memory_floats(policy)
         self._check_memory(arms)
-        self._first = np.zeros(len(self.fields) + 2 * len(self._arm_buffers))  # of an arm's fields
-        self._first[len(ARM_FIELDS) :][: len(policy.arm_state)] = [*policy.arm_state.values()]
-        self._take(aligned((len(self._first), arms * lanes)))
-        self._start_arms(self.arm_state.T)
-        frame.arms = arms
+        self.explores = floor == AUTO_FLOOR
+        if self.explores:
+            frame.hooks, frame.kernel = frame.kernel, exploring_kernel(lanes)
+            frame.contextual = policy.contextual
+        # All that an arm has: its fields, its buffers, the views that it is owed, and its standing.
+        self._own_rows = len(self.fields) + 2 * len(self._arm_buffers)
+        self._first = np.zeros((self._own_rows + 1 + len(ARM_STANDING) * self.explores, 1))
+        self._first[len(ARM_FIELDS) :, 0][: len(policy.arm_state)] = [*policy.arm_state.values()]
+        self._rows = self._first[:, :0]
+        self._run_standings = np.zeros(len(RUN_STANDING) * lanes * self.explores)
+        self._make_room(arms + spare)
+        self._start_arms(arms)
         self.hold(np.zeros(lanes * (self._shared + arms * self.arm_memory)))
-        self.standings = Standings(frame, policy.contextual) if floor == AUTO_FLOOR else None
 
     def __getitem__(self, field: str) -> np.ndarray:
         return self.arm_state[self.fields.index(field), : self.frame.arms * self.lanes]
@@ -71,12 +79,31 @@ class State:
         """Estimates or scores in the user's own sign."""
         return values if self.sign > 0 else 0.0 - values
 
-    def _start_arms(self, columns: np.ndarray) -> None:
-        columns[:] = self._first
-        for field, value in self._acting.new_arm(_Fields(self)).items():
-            for name in (field, f"own_{field}"):
-                if name in self.fields:
-                    columns[..., self.fields.index(name)] = value
+    @property
+    def owed(self) -> np.ndarray:
+        return self._rows[self._own_rows, : self.frame.arms]
+
+    def standings(self) -> dict[str, np.ndarray]:
+        """Views of what `floor="auto"` has learned in one lane, by name."""
+        named = dict(
+            zip(ARM_STANDING, self._rows[self._own_rows + 1 :, : self.frame.arms], strict=True)
+        )
+        for name, value in zip(RUN_STANDING, self._run_standings[:, None], strict=True):
+            named[f"run_{name}"] = value
+        return {name: named[name] for name in named if name.removeprefix("run_") not in DERIVED}
+
+    def _start_arms(self, arms: int) -> None:
+        """Take the spare arms into use, until there are that many."""
+        for field, value in self._acting.new_arm(cast("Fields", self)).items():
+            for name in {field, f"own_{field}"}.intersection(self.fields):
+                self._rows[self.fields.index(name), self.frame.arms : arms * self.lanes] = value
+        self._count_arms(arms)
+
+    def _count_arms(self, arms: int) -> None:
+        self.frame.arms = arms
+        if self.explores:
+            self._run_standings[-self.lanes :] = 0  # the floors are out of date
+            self.frame.point(boundaries=needed_evidence(arms))
 
     def _check_memory(self, arms: int) -> None:
         if (floats := self._shared + arms * self.arm_memory) > MAX_FLOATS:
@@ -98,41 +125,44 @@ class State:
             _point(self._run_rows, self._run_buffers, ends[0])
             _point(self.arm_state[:, : arms * lanes], self._arm_buffers, ends[1:].ravel())
 
-    def _take(self, arm_state: np.ndarray) -> None:
-        """Move to new arrays. Past the last arm they may have room for more, filled with zeros."""
-        self.arm_state = arm_state
-        cells = self.frame.stride = arm_state.shape[1]
+    def _make_room(self, arms: int) -> None:
+        """Move to arrays for that many arms. The spare ones have their first values already."""
+        frame, cells = self.frame, arms * self.lanes
+        end = len(self._first) * cells
+        memory = aligned(end + len(self._run_standings))
+        rows, kept = memory[:end].reshape(-1, cells), self._rows.shape[1]
+        rows[:, :kept], rows[:, kept:], memory[end:] = self._rows, self._first, self._run_standings
+        self._rows, self._run_standings, self.arm_state = rows, memory[end:], rows[: self._own_rows]
+        frame.stride, frame.arm_state = cells, address_of(memory)
+        frame.owed = frame.arm_state + 8 * cells * self._own_rows
+        frame.standings = frame.owed + 8 * cells
+        frame.standing_floats = len(memory) - cells * (self._own_rows + 1)
         room = (cells + GROUP) & -GROUP
-        self.frame.point(arm_state=arm_state)
-        arrays = self.frame.allocate(
+        arrays = frame.allocate(
             **dict.fromkeys(("scores", "spreads", "draws", "probabilities"), room),
             draw_keys=room * KEYS,
             work=room * WORK,
-            eligible=cells // self.lanes,
+            eligible=arms,
         )
         self.scores, self.spreads = arrays["scores"], arrays["spreads"]
         self.probabilities, self.eligible = arrays["probabilities"], arrays["eligible"]
         self.scores[:] = self.spreads[:] = 1
 
     def add_arm(self) -> None:
-        self._check_memory(self.frame.arms + 1)
-        if self.standings:
-            self.standings.add_arm()
-        if (arms := self.frame.arms) == self.frame.stride:
-            wider = aligned((len(self._first), arms + arms // 4 + 16))
-            wider[:, :arms] = self.arm_state
-            self._take(wider)
-        self._start_arms(self.arm_state[:, arms])
-        self.frame.arms += 1
+        arms = self.frame.arms + 1
+        if self.arm_memory:
+            self._check_memory(arms)
+        if arms > self.frame.stride:
+            self._make_room(arms + arms // 4 + 64)
+        self._start_arms(arms)
         if self.arm_memory:
             self.hold(np.append(self.memory, np.zeros(self.arm_memory)))
 
     def remove_arm(self, index: int) -> None:
-        if self.standings:
-            self.standings.remove_arm(index)
-        self.frame.arms = arms = self.frame.arms - 1
-        for values in self.arm_state:  # a row at a time, which needs no copy on the side
-            values[index:arms], values[arms] = values[index + 1 : arms + 1], 0.0
+        self._count_arms(arms := self.frame.arms - 1)
+        for values in self._rows:  # a row at a time, which needs no copy on the side
+            values[index:arms] = values[index + 1 : arms + 1]
+        self._rows[:, arms] = self._first[:, 0]
         if self.arm_memory:
             start = self._shared + index * self.arm_memory
             self.hold(np.delete(self.memory, slice(start, start + self.arm_memory)))
@@ -140,22 +170,6 @@ class State:
         for name, length in reversed(self._run_buffers.items()):
             buffers[name], end = self.memory[end - int(length) : end], end - int(length)
         self._acting.forget_arm(index, buffers)
-
-
-class _Fields(Mapping[str, np.ndarray]):
-    """A state's fields, each looked up only if it is read."""
-
-    def __init__(self, state: State) -> None:
-        self.state = state
-
-    def __getitem__(self, field: str) -> np.ndarray:
-        return self.state[field]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.state.fields)
-
-    def __len__(self) -> int:
-        return len(self.state.fields)
 
 
 def memory_floats(policy: Policy) -> tuple[int, int]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from multiarm.checks import truth
+from multiarm.checks import MAX_REWARD, truth
 from multiarm.engine.policy import Learned, Policy, Shapes, parameter
 from multiarm.engine.tables import block_of, count_floats, split
 from multiarm.jit.compiler import inlined
@@ -92,7 +92,8 @@ class Ridge(Regression):
                     dot(model, x, size),
                     doubt * ((arm.count + 1) / (arm.tries + 1)),
                 )
-        run.noise = math.sqrt((squares + run.largest**2) / (rows + 1)) if run.largest else 1.0
+        noise = math.sqrt((squares + run.largest**2) / (rows + 1)) if run.largest else 1.0
+        run.noise = min(noise, MAX_REWARD)  # wild numbers can make the squares infinite
 
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         size, model, x = _size(self), _model(self, arm.index), _inputs(self, arm.index)
