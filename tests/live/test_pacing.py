@@ -19,6 +19,16 @@ def test_a_job_leaves_the_interpreter_as_it_found_it():
     assert (sys.getswitchinterval(), gc.get_threshold()) == before
 
 
+def test_pieces_do_not_shrink_for_a_slow_disk(monkeypatch):
+    monkeypatch.setattr(time, "thread_time", lambda: worked)
+    monkeypatch.setattr(pacing.visitors, "are_about", lambda: True)
+    worked = 0.0
+    for size in itertools.islice(pacing.SERVING.pieces(2, 1000), 10):
+        worked += size * 1e-5
+        time.sleep(0.002)  # for the commit
+    assert size == 60
+
+
 def test_under_full_load_a_job_keeps_a_quarter_of_the_time(monkeypatch):
     class Crowd:
         waited = 0.0

@@ -45,10 +45,10 @@ class Pace(NamedTuple):
         """
         size = min(most, least if self is SERVING else 10_000)
         while True:
-            start = time.monotonic()
+            start = time.thread_time()  # a smaller piece would wait just as long for a slow disk
             yield size
-            spent = time.monotonic() - start + 1e-6
-            seconds = 2 * self.seconds if visitors.are_about() else max(2 * self.seconds, UNSEEN)
+            spent = time.thread_time() - start + 1e-6
+            seconds = 1.5 * self.seconds if visitors.are_about() else max(self.seconds, UNSEEN)
             size = min(most, max(least, round(size * min(2, seconds / spent))))
             self.pause()
             if tidy and self is SERVING:
