@@ -47,14 +47,18 @@ def scattered(number):
 
 
 def fill(address, decisions):
-    """A tenth of the busy experiment's decisions are for units, and a twentieth are rewarded."""
+    """A tenth of the busy experiment's decisions are for units, and a twentieth are rewarded.
+
+    As many units are in a third experiment, for its retention to erase.
+    """
     with ma.connect(address, clock=lambda: START) as store:
         store.create("quiet", 5)
-        busy = store.create("busy", 5)
+        busy, old = store.create("busy", 5), store.create("old", 5, window=1)
         for start in range(0, decisions // 10, 5000):
             units = [*map(scattered, range(start, start + 5000))]
             made = busy.decide_many(units=units, ids=units) + busy.decide_many(45_000)
             busy.reward_many([each.id for each in made[::20]], [1] * 2500)
+            old.decide_many(units=units)
 
 
 def jobs(url, address, folder, ahead):
@@ -91,6 +95,7 @@ def jobs(url, address, folder, ahead):
         "gets a window of a week": [call("/busy", {"window": 7 * 86_400}, "PATCH")],
         "voids a reward": [call("/busy/void", {"id": scattered(0)}), call("/busy/decisions", {})],
         "forgets a unit": [call("/busy/forget", {"unit": scattered(1)})],
+        "erases for retention": [call("/old", {"retention": 1}, "PATCH")],
         # SQLite has one lock for the whole file, and no way to lock one experiment.
         **({"is locked": [locked]} if "://" in address else {}),
         "is deleted": [call("/busy", method="DELETE")],

@@ -187,6 +187,10 @@ def report_path(path: str | os.PathLike[str]) -> Path:
             f"Cannot save {show(path.name)}. End the name in .html for a report, in .png, .svg or "
             ".pdf for a figure, in .csv or .json for the numbers, or in .npz to load it again."
         )
+    return writable_path(path)
+
+
+def writable_path(path: Path) -> Path:
     if path.is_dir():
         raise InputError(f"{show(str(path))} is a folder. Give the name of a file.")
     if not path.parent.is_dir():

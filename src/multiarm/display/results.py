@@ -6,12 +6,12 @@ plot module never imports a result: it is given the values to draw.
 
 import json
 import os
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 from multiarm.checks import InputError, report_path, show, unknown
+from multiarm.display.files import replacing
 from multiarm.display.spreadsheets import Columns, write_csv
 from multiarm.display.text import TextTable
 
@@ -100,9 +100,7 @@ class Result(Summarised):
                 raise InputError(
                     f"{name} is {show(value)}, but a .{form} file has no use for it. Leave it out."
                 )
-        target = path.resolve()
-        with tempfile.TemporaryDirectory(prefix=".multiarm-", dir=target.parent) as folder:
-            made = Path(folder, "result")
+        with replacing(target := path.resolve()) as made:
             if form == "csv":
                 write_csv(made, self._table(rows))
             elif form == "json":
@@ -120,7 +118,6 @@ class Result(Summarised):
                 made.write_bytes(self.plot(*panels, log=log, band=band).as_bytes(form))
             if target.exists():
                 made.chmod(target.stat().st_mode)
-            made.replace(target)
         return path
 
     @property

@@ -4,12 +4,12 @@ import csv
 import io
 import json
 import math
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from multiarm.checks import InputError, show
+from multiarm.display.files import replacing
 from multiarm.live.errors import NotFound
 from multiarm.live.outcomes import MAIN, outcome
 from multiarm.live.pacing import paced
@@ -104,16 +104,11 @@ def write(path: Path, chunks: Callable[[bool], Iterator[str]]) -> Path:
     kind = path.suffix.lower()[1:]
     if kind not in ("csv", "parquet"):
         raise InputError(f"Cannot export to {show(path.name)}. End the name in .csv or .parquet.")
-    if not path.parent.is_dir():
-        raise InputError(f"There is no folder {show(str(path.parent))}. Make it first.")
-    with tempfile.TemporaryDirectory(prefix=".multiarm-", dir=path.parent) as folder:
-        made = Path(folder, "export.csv").absolute()
-        with made.open("w", encoding="utf-8", newline="") as file:
+    with replacing(path) as made:
+        text = made.with_suffix(".csv")
+        with text.open("w", encoding="utf-8", newline="") as file:
             file.writelines(chunks(kind == "csv"))
-        if kind == "parquet":
-            made = _as_parquet(made)
-        made.chmod(0o600)
-        made.replace(path)
+        (text if kind == "csv" else _as_parquet(text)).rename(made).chmod(0o600)
     return path
 
 

@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 import json
 import os
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from multiarm.checks import Arm, InputError, show
+from multiarm.display.files import replacing
 from multiarm.live import pacing, tending
 from multiarm.live.arms import described
 from multiarm.live.caches import Caches
@@ -161,19 +161,12 @@ class Store:
 
     def backup(self, path: str | os.PathLike[str]) -> Path:
         """Copy everything, as it is at one moment, to a SQLite file at `path`. Calls go on."""
-        path, connection = Path(path).expanduser(), self._repository.connection
-        if path.is_dir() or not path.parent.is_dir():
-            raise InputError(
-                f"Cannot write {show(str(path))}. Name a file in a folder that exists."
-            )
+        path = Path(path).expanduser()
         self.names()  # so that this database, too, has its log
         if Path(f"{path.resolve()}-wal").exists():
             raise InputError(f"{show(str(path))} is a database in use. Give another path.")
-        with tempfile.TemporaryDirectory(prefix=".multiarm-", dir=path.parent) as folder:
-            connection.back_up(made := Path(folder, "backup"))
-            with made.open("rb+") as file:
-                os.fsync(file.fileno())
-            made.replace(path)
+        with replacing(path) as made:
+            self._repository.connection.back_up(made)
         return path
 
     def together(self, calls: Sequence[tuple[str, Callable[[Experiment], Any]]]) -> list[Any]:
