@@ -310,3 +310,15 @@ def test_events_belong_to_the_ranking_that_a_unit_got_last(local, clock):
     assert test.decide(unit="ann", among=[0, 1]).id == first.id
     test.track("ann", arm=0)
     assert [row["id"] for row in exported(test) if row["reward"]] == [first.id]
+
+
+def test_with_one_slot_an_item_is_judged_on_all_its_showings(local, clock):
+    test, chance = local.create("t", items(0, 60), "auto", window=1, seed=0), random.Random(0)
+    for _ in range(16):
+        won = [
+            it.id for it in test.decide_many(250) if chance.random() < 0.1 + 0.2 * (it.arm == "i7")
+        ]
+        test.reward_many(won, [1] * len(won))
+        clock.now += 1
+    best = test.report().arms["i7"]
+    assert 0.24 < best.low < 0.3 < best.high < 0.36

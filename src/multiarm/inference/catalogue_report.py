@@ -24,6 +24,10 @@ OF_ITEMS = (
     "An item's estimate is what it earned for a showing, from the visitors who got it and "
     "corrected for position. Items are in the order of what they surely earn."
 )
+OF_ONE_SLOT = (
+    "An item's estimate is what it earned from the visitors who got it. Compare items by their "
+    "lifts, which allow for who that was and when."
+)
 OF_LEVELS = "The figures by feature are for a showing to a random visitor."
 
 
@@ -52,6 +56,10 @@ def report(
             stale = [*notes.on_gain(done.gain, evidence)]
             said = [*notes.on_gain(main.gain, evidence), *(n for n in done.notes if n not in stale)]
             done = replace(done, gain=main.gain, notes=said)
+        # So few showings are made at random that weights would make each item's interval useless.
+        for arm, (estimate, low, high) in zip(arms, main.found.items().T.tolist(), strict=True):
+            done.arms[arm] = replace(done.arms[arm], estimate=estimate, low=low, high=high)
+        done.notes.append(OF_ONE_SLOT)
     else:
         done = main.analysis(losses, left_out, about["notes"])
         for name, goal in question.metrics.items():
