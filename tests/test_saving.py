@@ -121,3 +121,11 @@ def test_any_emptied_list_is_refused(policy, form):
         with pytest.raises(UnusableState):
             ma.Bandit.from_json(json.dumps(saved))
         each[:] = kept
+
+
+def test_features_that_changed_since_the_last_saving_are_saved():
+    bandit = ma.Bandit({"a": {"x": 1.0}, "b": {"x": 2.0}}, "greedy")
+    for turn in range(5):
+        bandit.set_features("a", {"x": 0.0}), bandit.set_features("a", {"x": turn})
+        bandit.add_arm(turn, {"tags": [str(turn)]})
+        assert ma.Bandit.from_json(bandit.to_json()).features == bandit.features

@@ -1,6 +1,7 @@
 """A bandit's arms by name, with their features."""
 
 import itertools
+import json
 import numbers
 from array import array
 from bisect import bisect_left
@@ -41,6 +42,8 @@ class Roster:
         self.indices = self._serials.copy()  # those found since the last removal
         self.removed: dict[str, None] = {}
         self.features: list[Entries] = [{}] * len(self.names)
+        self._texts: dict[int, str] = {}  # by the id of an arm's entries, which `_kept` reserves
+        self._kept: list[Entries] = []
         # Values such as rates in a dict of arms have no meaning here.
         self.described = isinstance(arms, Mapping) and any(map(is_many, arms.values()))
         if self.described:
@@ -99,13 +102,25 @@ class Roster:
             del self.removed[next(iter(self.removed))]
 
     def plain_features(self) -> list[Context]:
-        return [plain(each.get(LISTED, each)) for each in self.features]  # type: ignore[arg-type]
+        return [*map(_plain, self.features)]
+
+    def features_json(self) -> str:
+        """Each arm's text is kept, since features seldom change from one saving to the next."""
+        ids = [*map(id, self.features)]
+        known = zip(map(self._texts.get, ids), self.features, strict=True)
+        texts = [text or json.dumps(_plain(entries)) for text, entries in known]
+        self._texts, self._kept = dict(zip(ids, texts, strict=True)), self.features.copy()
+        return f"[{', '.join(texts)}]"
 
     def _serial(self, arm: Any) -> int:
         for name in (arm, _twin(arm)) if isinstance(arm, str | numbers.Number) else ():
             if name in self._serials:
                 return self._serials[name]
         raise unknown("arm", arm, self.names) from None
+
+
+def _plain(entries: Any) -> Context:
+    return plain(entries.get(LISTED, entries))
 
 
 def _twin(arm: Any) -> Arm | None:

@@ -56,7 +56,6 @@ def saved_json(decider: Decider) -> str:
         "run_state": {field: value for field, value in run if field not in policy.derived},
         "arm_state": {field: _column(state[field]) for field in _learned_fields(state)},
         "floats": memory.size,
-        "memory": _packed(memory),
     }
     if state.explores:
         saved["standings"] = {name: _column(each) for name, each in state.standings().items()}
@@ -65,12 +64,13 @@ def saved_json(decider: Decider) -> str:
     if roster.removed:
         saved["removed"] = list(roster.removed)
     if roster.described:
-        saved["features"] = roster.plain_features()
         saved["arm_columns"] = decider.arm_features and decider.arm_features.to_dict()
     if decider.is_ranked:
         arrays = decider.positions.arrays()
         saved["positions"] = {name: _column(each) for name, each in arrays.items()}
-    return json.dumps(saved, allow_nan=False)
+    # These two are large, and are JSON already.
+    features = f', "features": {roster.features_json()}' if roster.described else ""
+    return f'{json.dumps(saved, allow_nan=False)[:-1]}, "memory": "{_packed(memory)}"{features}}}'
 
 
 def _learned_fields(state: State) -> list[str]:

@@ -174,7 +174,8 @@ class Ledger:
             records.drop_caches("snapshot")
             head.saved = NEVER_SAVED
         records.set_settings(new.to_json())
-        self.settings, self._revision, head.revision = new, -1, secrets.randbits(62)
+        self.settings = new  # which is read again if this is rolled back, and its revision with it
+        self._revision = head.revision = secrets.randbits(62)
 
     def drop_sums(self) -> None:
         self.records.drop_caches("sums")
