@@ -99,6 +99,11 @@ class Decider:
         if features is not None:
             self._describe([len(self.roster.names) - 1])
 
+    def set_margin(self, margin: float) -> None:
+        """Have `floor="auto"` explore only until no arm can beat the leader by more than this."""
+        if self.state.explores:
+            self.state.standings()["run_margin"][:] = margin
+
     def set_features(self, index: int, features: Context) -> None:
         entries = checked_features(name := self.roster.names[index], features)
         if self.arm_features:

@@ -6,7 +6,7 @@ import json
 import pytest
 
 import multiarm as ma
-from multiarm.live.rules import policy_of
+from multiarm.live.bandits import policy_of
 from multiarm.policies.registry import catalogue
 from tests.live.samples.traffic import START, Worst, visit
 from tests.stores import run_sql

@@ -74,3 +74,14 @@ def test_a_contextual_policy_starts_from_an_export_until_the_retention(local, cl
     clock.now += 1000
     assert [arm.count for arm in test.report().arms.values()] == [1, 1]
     assert not any(b"desktop" in path.read_bytes() for path in tmp_path.glob("local.db*"))
+
+
+def test_a_contextual_history_is_learned_in_the_order_of_time(local):
+    days = [f"2026-01-{day:02}" for day in range(1, 29)]
+    log = {"arm": [*"ab"] * 14, "reward": [0] * 14 + [1] * 14, "time": days}
+    log["context"] = [f"[{day % 3}]" for day in range(28)]
+    states = [
+        local.create(name, ["a", "b"], "contextual", history=history).bandit().scores([1])
+        for name, history in [("t", log), ("u", {key: it[::-1] for key, it in log.items()})]
+    ]
+    assert states[0] == states[1]

@@ -96,3 +96,12 @@ def test_when_the_best_arm_changes_traffic_follows_and_the_verdict_says_so(traff
     report = test.report()
     assert report.winner == 1
     assert "Things changed" in report.verdict
+
+
+def test_exploring_ends_once_no_arm_can_be_better_by_more_than_the_margin(traffic):
+    test, rates = traffic.start(2, 0, policy="greedy"), [0.1, 0.103]
+    send(traffic, 20_000, rates)
+    assert send(traffic, 2000, rates).min() > 0.2
+    test.update(margin=0.03)
+    assert test.report().good_enough is not None
+    assert send(traffic, 2000, rates).min() < 0.02

@@ -40,6 +40,7 @@ RUN_STANDING = (
     "led",  # and when the leader last had a reward
     "rivals",  # rewards of other arms that are still to come before the next review
     "changes",  # how many reviews have changed a standing
+    "margin",  # by which the leader may trail an arm that counts as beaten
     "rest",  # the probability that the floors leave over
     "partner",  # the leader's index, or -1 where it takes no part
     "stand_in",  # the arm that is played where the policy wants a new one
@@ -120,7 +121,7 @@ def review(frame: Record, run: Record, arms: Record, policy_arms: Record) -> Non
         standing = LEADER if index == leader.index else standing
         changed, rows = changed | (standing != arm.standing), rows + arm.shared
         arm.standing, arm.recent, arm.recent_total = standing, 0.0, 0.0
-    run.changes += _share_out(arms, leader, changed)
+    run.changes += _share_out(arms, leader, run.margin, changed)
     run.reviewed, run.rivals, run.current = run.count, max(GROWTH * rows, len(arms)), 0.0
 
 
@@ -141,13 +142,13 @@ def _judged(frame: Record, run: Record, arms: Record, arm: Record, leader: Recor
     precision = (room / noise if room < noise else 1.0) * math.sqrt(arm.shared)
     place = min(math.log(max(precision, 1.0)) / _SPACING + 0.5, _POINTS - 1)
     needed = frame.boundaries[int(place)]
-    evidence = _evidence(arm, leader)
+    evidence, gap = _evidence(arm, leader, run.margin), arm.gap + run.margin
     enough = evidence > needed * (0.7 if arm.standing == BEATEN else 1)
-    if arm.gap <= 0 or not enough or _is_thin(run, arm, frame.sign):
+    if gap <= 0 or not enough or _is_thin(run, arm, frame.sign):
         return OPEN
     kept = min(2 * needed / evidence, 1.0)  # so that new results can overturn the old
     arm.rows, arm.shared = arm.rows * kept, arm.shared * kept
-    arm.share = TRICKLE * max(noise / arm.gap, 1) / math.sqrt(run.count * (len(arms) - 1))
+    arm.share = TRICKLE * max(noise / gap, 1) / math.sqrt(run.count * (len(arms) - 1))
     return BEATEN
 
 
@@ -165,7 +166,7 @@ def _is_thin(run: Record, arm: Record, sign: float) -> bool:
 
 
 @inlined
-def _share_out(arms: Record, leader: Record, changed: bool) -> bool:
+def _share_out(arms: Record, leader: Record, margin: float, changed: bool) -> bool:
     """Give open arms shares of about 1 / gap², under which all would be beaten at the same time.
 
     Each change starts a stratum, so shares move only with a standing, or when one is far off.
@@ -175,7 +176,8 @@ def _share_out(arms: Record, leader: Record, changed: bool) -> bool:
         longest = max(longest, arms[index].shared * (arms[index].standing == OPEN))
     for index in range(len(arms)):
         arm = arms[index]
-        behind = max(_evidence(arm, leader) - 1, 0.0) / (arm.shared + 1) if arm.gap > 0 else 0.0
+        behind = max(_evidence(arm, leader, margin) - 1, 0.0) / (arm.shared + 1)
+        behind *= arm.gap + margin > 0
         arm.floor = (arm.standing == OPEN) / (behind + LEVEL / longest)
         total += arm.floor
     for index in range(len(arms)):
@@ -188,12 +190,13 @@ def _share_out(arms: Record, leader: Record, changed: bool) -> bool:
 
 
 @inlined
-def _evidence(arm: Record, leader: Record) -> float:
+def _evidence(arm: Record, leader: Record, margin: float) -> float:
     """The gap squared, in standard errors. As in Bernstein's bound, the arm may not yet have shown
     the large rewards that would close the gap."""
-    unseen = (2 / 3) * abs(arm.gap) * (max(arm.most, leader.most) - min(arm.mean, leader.mean))
+    gap = arm.gap + margin
+    unseen = (2 / 3) * abs(gap) * (max(arm.most, leader.most) - min(arm.mean, leader.mean))
     own, leaders = arm.squares / max(arm.count, 1.0), leader.squares / max(leader.count, 1.0)
-    return arm.shared * arm.gap * arm.gap / (0.75 * (own + unseen) + 0.25 * leaders + 1e-300)
+    return arm.shared * gap * gap / (0.75 * (own + unseen) + 0.25 * leaders + 1e-300)
 
 
 @inlined
@@ -218,7 +221,7 @@ def _succeeded(arms: Record, leader: Record) -> Record:
     for index in range(len(arms)):
         arm = arms[index]
         if arm.recent and arm.gap < 0:
-            surely = -arm.gap * (1 - 1 / math.sqrt(_evidence(arm, leader) + 1e-300))
+            surely = -arm.gap * (1 - 1 / math.sqrt(_evidence(arm, leader, 0.0) + 1e-300))
             best, top = (index, surely) if surely > top else (best, top)
     if best != leader.index:
         rows, shared = arms[best].rows, arms[best].shared

@@ -24,6 +24,10 @@ def described(arms: int | Iterable[Arm] | Mapping[Arm, Any]) -> Described:
     return dict(zip(names, map(plain_features, names, arms.values()), strict=True))
 
 
+def has_features(arms: Described) -> bool:
+    return any(each is not None for each in arms.values())
+
+
 def plain_features(arm: Arm, features: Any) -> Any:
     from multiarm.features import LISTED, checked_features, plain
 

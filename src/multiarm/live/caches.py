@@ -224,8 +224,8 @@ class Caches:
 
     def _warm_up(self) -> None:
         """Import and compile before taking the lock, which threads and processes wait for."""
+        from multiarm.live.bandits import policy_of
         from multiarm.live.learner import warm_up
-        from multiarm.live.rules import policy_of
 
         self.ledger.connection.must_be_alone()
         with self.ledger.locked():

@@ -16,10 +16,10 @@ from multiarm.checks import show
 from multiarm.engine.policy import Policy
 from multiarm.jit.misses import compile_elsewhere
 from multiarm.live import arms, observations, outcomes
+from multiarm.live.bandits import new_bandit, policy_of
 from multiarm.live.errors import NotFound
 from multiarm.live.ledger import NEVER_SAVED, Ledger
 from multiarm.live.observations import Balance, Step
-from multiarm.live.rules import new_bandit, policy_of
 from multiarm.live.settings import Settings
 from multiarm.live.storage.records import placing
 from multiarm.live.strata import Strata
@@ -68,6 +68,7 @@ class Learner:
             head.saved = NEVER_SAVED
         self._loaded, self._arm = head.saved, placing(settings.slots)
         self._find_arms(settings)
+        self.bandit.decider.roster.features_json()  # so that no snapshot has to spell them all out
 
     def _resume(self, decided: int, learned: int, strata: list[str], **rest: Any) -> None:
         """From the point of the history that `save` notes. Format 1 had none of the rest."""

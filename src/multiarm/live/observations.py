@@ -124,13 +124,11 @@ def revise(ledger: Ledger, number: int, outcome: float | None) -> bool:
 
 def restart(ledger: Ledger, new: Settings, closed: int, **change: Any) -> None:
     """Put new settings in force, and number the observations afresh after the closed decisions."""
-    head, early = ledger.head, new.can_learn_early
-    in_order = closed if early or new.default_reward is None else None
-    stale = max(new.stale, head.observed)
-    ledger.change(replace(new, early=early, in_order=in_order, stale=stale), **change)
+    head = ledger.head
+    ledger.change(replace(new.learning_from(closed), stale=max(new.stale, head.observed)), **change)
     head.observed = head.learned = closed
     ledger.note(exposed=None, unread=[closed, head.decided])
-    if early:
+    if ledger.settings.early:
         _count_delays(ledger)
 
 

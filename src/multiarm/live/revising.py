@@ -15,7 +15,7 @@ from multiarm.live.storage.records import Kind
 
 def update(caches: Caches, changes: dict[str, Any]) -> None:
     """Check new settings against what is stored, and put them in force for the whole history."""
-    from multiarm.live import rules
+    from multiarm.live import bandits, rules
     from multiarm.live.learner import warm_up
     from multiarm.policies.registry import as_policy
 
@@ -27,9 +27,9 @@ def update(caches: Caches, changes: dict[str, Any]) -> None:
     def change() -> Settings:
         new = rules.changed_settings(ledger.settings, policy, changes)
         if new.built_in or policy:  # it must take these arms and the history
-            running = policy or rules.policy_of(ledger.name, new, None)
-            rules.new_bandit(arms.first(ledger), running, new, ledger.records.history())
-            rules.new_bandit(arms.current(ledger, new), running, new, None)
+            running = policy or bandits.policy_of(ledger.name, new, None)
+            bandits.new_bandit(arms.first(ledger), running, new, ledger.records.history())
+            bandits.new_bandit(arms.current(ledger, new), running, new, None)
         _apply(ledger, new)
         return new
 
@@ -54,10 +54,8 @@ def _apply(ledger: Ledger, new: Settings) -> None:
         analyses = [each for each in earlier if each != [new.window, new.cap]]
         _start_afresh(ledger, dataclasses.replace(new, analyses=analyses))
     elif new != old:
-        ledger.change(
-            new,
-            relearn=(new.policy, new.built_in, new.floor) != (old.policy, old.built_in, old.floor),
-        )
+        taught = "policy", "built_in", "floor", *["margin"] * (not new.by_decision)
+        ledger.change(new, relearn=any(getattr(new, it) != getattr(old, it) for it in taught))
 
 
 def rewind(ledger: Ledger) -> None:

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
-from multiarm.bandit import Bandit
 from multiarm.checks import (
     MAX_REWARD,
     Arm,
@@ -21,14 +20,11 @@ from multiarm.checks import (
 from multiarm.engine.frame import checked_floor
 from multiarm.engine.policy import Policy
 from multiarm.engine.ranking import checked_slots
-from multiarm.features import plain
-from multiarm.live.arms import Described
+from multiarm.live.arms import Described, has_features
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import MAX_METRICS, MAX_SLOTS, MAX_WINDOW, checked_name
 from multiarm.live.settings import CHANGEABLE, FEW_ARMS, RULES, Settings
-from multiarm.policies.registry import as_policy, build, catalogue, is_built_in
-
-PATIENT = 10**15  # with a default, every choice gets its reward in the end
+from multiarm.policies.registry import is_built_in
 
 
 def first_settings(
@@ -38,21 +34,13 @@ def first_settings(
     if seed is not None:  # two experiments with one seed must still assign independently
         digest = hashlib.sha256(f"{whole('seed', seed, 0, 2**63 - 1)} {name}".encode())
         seed = int(digest.hexdigest()[:13], 16)
-    settings = Settings(
+    return Settings(
         *(arms, ["active"] * len(arms), len(arms)),
-        **_checked(arms, policy, rules),
+        **(checked := _checked(arms, policy, rules)),
         seed=secrets.randbits(53) if seed is None else seed,
         created=created,
-        in_order=None,
-    )
-    early = settings.can_learn_early
-    in_order = 0 if early or settings.default_reward is None else None
-    catalogue = settings.slots > 1 or len(arms) > FEW_ARMS or has_features(given)
-    return dataclasses.replace(settings, early=early, in_order=in_order, catalogue=catalogue)
-
-
-def has_features(arms: Described) -> bool:
-    return any(each is not None for each in arms.values())
+        catalogue=checked["slots"] > 1 or len(arms) > FEW_ARMS or has_features(given),
+    ).learning_from(0)
 
 
 def changed_settings(old: Settings, policy: Policy | None, changes: dict[str, Any]) -> Settings:
@@ -94,13 +82,18 @@ def _checked(
         "default_reward": optional("default_reward", low, high if cap is None else min(high, cap)),
         "floor": "auto" if rules["floor"] == "auto" else number("floor", rules["floor"], 0, 1),
         "goal": _goal("goal", rules["goal"]),
-        "holdout": _holdout(rules["holdout"]),
+        "holdout": optional("holdout") or 0.0,
         "margin": optional("margin", 0),
         "metrics": _metrics(rules["metrics"]),
         "retention": optional("retention", 0, above=True),
         "slots": checked_slots(whole("slots", rules["slots"], 1, MAX_SLOTS), len(arms)),
     }
     found["control"] = _control(rules["control"], arms, found["slots"])
+    if not 0 <= found["holdout"] < 1:
+        raise InputError(
+            f"holdout is {show(rules['holdout'])}, but it is a share of the traffic, from 0 to "
+            "below 1. Give one such as 0.1."
+        )
     many = found["slots"] > 1 or (not old and len(arms) > FEW_ARMS)
     if many and found["control"] is not None and not found["holdout"]:
         raise InputError(
@@ -152,15 +145,6 @@ def _control(control: Any, arms: list[Arm], slots: int) -> Arm | list[Arm] | Non
     return found if slots > 1 else found[0]
 
 
-def _holdout(share: Any) -> float:
-    if (found := number("holdout", 0.0 if share is None else share)) < 0 or found >= 1:
-        raise InputError(
-            f"holdout is {show(share)}, but it is a share of the traffic, from 0 to below 1. "
-            "Give one such as 0.1."
-        )
-    return found
-
-
 def _metrics(metrics: Any) -> dict[str, str]:
     metrics = {} if metrics is None else metrics
     if not isinstance(metrics, Mapping) or len(metrics) > MAX_METRICS:
@@ -176,94 +160,3 @@ def _metrics(metrics: Any) -> dict[str, str]:
         checked_name("metric", name): _goal(f"The goal of {show(name)}", goal)
         for name, goal in metrics.items()
     }
-
-
-def is_its_policy(policy: Policy, settings: Settings) -> bool:
-    # Format 1 stored a user's subclass under the name of the built-in policy that it came from.
-    name, given = settings.policy.partition(":")[0], str(policy)
-    if not settings.built_in and isinstance(policy, catalogue().get(name, ())):
-        given = name + given.removeprefix(policy.name)
-    return (given, is_built_in(policy)) == (settings.policy, settings.built_in)
-
-
-def policy_of(name: str, settings: Settings, given: Policy | None) -> Policy:
-    if not settings.built_in:
-        if given is None or not is_its_policy(given, settings):
-            raise InputError(
-                f"{show(name)} runs the policy {show(settings.policy)}, which is not built in. "
-                f"Pass it again, in Python: store.open({show(name)}, policy)."
-            )
-        return given
-    if settings.parameters is None:
-        return as_policy(settings.policy)
-    return build(settings.policy.partition(":")[0], settings.parameters)
-
-
-def stored_history(table: Any, settings: Settings, arms: Described) -> dict[str, Any]:
-    """An old log or counts, in the form that is stored: without its units or other columns."""
-    from multiarm.logs.contexts import COLUMN
-    from multiarm.logs.history import History, read_history
-    from multiarm.logs.log import Log
-
-    bounds: Any = settings.bounds
-    needed = settings.contextual and not has_features(arms)
-    if (needed or settings.catalogue) and not isinstance(table, History):
-        log = Log(table, "arm", "reward", False, None, {})
-        contexts = settings.contextual and COLUMN in log.table and any(log.table.texts(COLUMN))
-        positions = settings.slots > 1 and "position" in log.table
-        if not log.trials and (contexts or (positions and not needed)):
-            if needed:  # erased contexts teach nothing
-                log.table = log.table.where(~log.table.matches(COLUMN, ""))
-            return _single_rows(log, settings, contexts, positions)
-    if needed:
-        raise InputError(
-            f"history has no contexts, but {settings.policy} learns from them. Give a log with the "
-            "columns arm, reward and context, as an export has, and no options."
-        )
-    return (table if isinstance(table, History) else read_history(table, bounds=bounds)).to_dict()
-
-
-def _single_rows(log: Any, settings: Settings, contexts: bool, positions: bool) -> dict[str, Any]:
-    from multiarm.logs.catalogues import features_by_name
-    from multiarm.logs.contexts import read_contexts
-
-    described, rows = features_by_name(None, log, log.table), log.rows()
-    for reward in rows.reward.min(), rows.reward.max():
-        settings.check_reward(reward, "A reward of the history is")
-    return {
-        "arms": [rows.names[arm] for arm in rows.arm],
-        "rewards": rows.reward.tolist(),
-        "contexts": [*map(plain, read_contexts(rows))] if contexts else None,
-        "positions": rows.positions("position").tolist() if positions else None,
-        # The items of an export that are gone still teach about their features.
-        "gone": {arm: it for arm, it in described.items() if arm not in settings.places},
-    }
-
-
-def new_bandit(
-    arms: Described, policy: Policy, settings: Settings, history: dict[str, Any] | None
-) -> Bandit:
-    waiting: dict[str, Any] = {} if settings.default_reward is None else {"patience": PATIENT}
-    # Arms that were added may have outgrown the floor, which a new bandit would refuse.
-    outgrown = settings.floor != "auto" and float(settings.floor) * len(arms) > 1
-    first = dict([*arms.items()][:1]) if outgrown else arms
-    bandit = Bandit(
-        first, policy, settings.seed, floor=settings.floor, goal=settings.goal, **waiting
-    )
-    for arm in [*arms][len(first) :]:
-        bandit.add_arm(arm, arms[arm])
-    if history is not None and "contexts" in history:
-        rewards = [*map(settings.limited, history["rewards"])]
-        for arm, features in (gone := history.get("gone", {})).items():
-            bandit.add_arm(arm, features)
-        bandit.update_many(history["arms"], rewards, history["contexts"], history.get("positions"))
-        for arm in reversed(gone):
-            bandit.remove_arm(arm)
-    elif history is not None:
-        from multiarm.logs.history import History
-
-        old = History.from_dict(history)
-        if settings.cap is not None and old.trials is None:
-            old = dataclasses.replace(old, reward=old.reward.clip(max=settings.cap))
-        old.teach(bandit)
-    return bandit

@@ -34,7 +34,7 @@ class Settings:
     bounds: list[float] | None  # as declared
     limits: list[float]  # the least and greatest reward that is accepted
     created: float
-    in_order: int | None  # observation n is decision n's outcome, for n below this; None for all
+    in_order: int | None = None  # below this, or always, observation n is decision n's outcome
     status: str = "running"  # or paused, or concluded
     held: Arm | None = None  # what everyone gets unless it is running
     goal: str = "max"
@@ -77,6 +77,11 @@ class Settings:
     @functools.cached_property
     def is_limited(self) -> bool:
         return self.limits[0] > -MAX_REWARD or self.highest < MAX_REWARD
+
+    def learning_from(self, closed: int) -> "Settings":
+        """With the order of learning that suits them, after this many closed decisions."""
+        in_order = closed if self.can_learn_early or self.default_reward is None else None
+        return dataclasses.replace(self, early=self.can_learn_early, in_order=in_order)
 
     @property
     def can_learn_early(self) -> bool:

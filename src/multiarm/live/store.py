@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from multiarm.checks import Arm, InputError, show
 from multiarm.display.files import replacing
 from multiarm.live import pacing, tending
-from multiarm.live.arms import described
+from multiarm.live.arms import described, has_features
 from multiarm.live.caches import Caches
 from multiarm.live.errors import Conflict, NotFound, StoreUnavailable
 from multiarm.live.experiment import Experiment, description
@@ -96,17 +96,17 @@ class Store:
             history: An old log or counts for the policy to start from, as `warm_start` reads them.
             retention: The seconds after which units, ids and contexts are erased.
         """
-        from multiarm.live import learner, rules
+        from multiarm.live import bandits, learner, rules
         from multiarm.policies.registry import as_policy, or_default
 
         ledger, arms = self._ledger(name), described(arms)
-        policy = as_policy(or_default(policy, rules.has_features(arms)))
+        policy = as_policy(or_default(policy, has_features(arms)))
         given = {rule: value for rule, value in locals().items() if rule in RULES}
         settings = rules.first_settings(name, arms, policy, seed, ledger.local_time(), given)
         if self._repository.is_serving:
             learner.warm_up(policy, settings.slots > 1, serving=True)
-        history = None if history is None else rules.stored_history(history, settings, arms)
-        rules.new_bandit(arms, policy, settings, history)  # which checks the size and the history
+        history = None if history is None else bandits.stored_history(history, settings, arms)
+        bandits.new_bandit(arms, policy, settings, history)  # which checks the size and the history
         if self._repository.add_experiment(name, settings.to_json(), arms, history):
             self._opened.pop(name, None)  # another process may have deleted its namesake
         elif not exist_ok:
@@ -115,7 +115,7 @@ class Store:
             )
         else:
             with ledger.locked():
-                if rules.is_its_policy(policy, ledger.settings):  # which may have an older name
+                if bandits.is_its_policy(policy, ledger.settings):  # which may have an older name
                     settings = dataclasses.replace(settings, policy=ledger.settings.policy)
                 ledger.settings.check_same(name, settings)
         return self[name] if settings.built_in else self.open(name, policy)
@@ -135,7 +135,7 @@ class Store:
         """
         with (ledger := self._ledger(name)).locked():
             if policy is not None:
-                from multiarm.live.rules import is_its_policy  # which loads Numba
+                from multiarm.live.bandits import is_its_policy  # which loads Numba
 
                 if not is_its_policy(policy, ledger.settings):
                     raise Conflict(
