@@ -2,11 +2,13 @@
 
 import random
 import re
+from concurrent.futures import ThreadPoolExecutor
 
-import psycopg
 import pytest
 
 import multiarm as ma
+from benchmarks.faults import wait_for
+from multiarm.live.storage import postgres
 from tests.live.shop import DAY, exported
 from tests.stores import run_sql
 
@@ -57,7 +59,8 @@ def test_an_erased_unit_is_gone_and_its_results_stay(
     assert sum(rebuilt.bandit().counts.values()) == (2 if policy == "auto" else 1)
 
 
-def test_no_copy_is_left_where_a_page_was_split(local, tmp_path):
+@pytest.mark.parametrize("by_age", [False, True])
+def test_no_copy_is_left_where_a_page_was_split(local, tmp_path, clock, by_age):
     def in_files():
         data = b"".join(path.read_bytes() for path in tmp_path.glob("local.db*"))
         return [each.decode() for each in re.findall(rb"user[0-9a-f]{12}", data)]
@@ -69,12 +72,14 @@ def test_no_copy_is_left_where_a_page_was_split(local, tmp_path):
             [each.id for each in test.decide_many(units=units[start : start + 100])[::3]],
             [1.5] * 34,
         )
+        clock.now += 10
     local._repository.connection.rows("PRAGMA wal_checkpoint(TRUNCATE)")
     found = sorted(in_files())
     strays = {unit for unit, third in zip(found, found[2:], strict=False) if unit == third}
     assert strays  # each unit has only a row and an entry in the index
-    test.forget(*sorted(strays)[:20])
-    assert set(in_files()) & set(units) == set(units) - set(sorted(strays)[:20])
+    erased = units[:10_000] if by_age else sorted(strays)[:20]
+    test.update(retention=1010) if by_age else test.forget(*erased)
+    assert set(in_files()) & set(units) == set(units) - set(erased)
 
 
 def test_retention_works_in_pieces_and_can_be_set_later(store, clock, monkeypatch):
@@ -94,29 +99,48 @@ def test_a_deleted_experiment_leaves_nothing_in_the_log(local, tmp_path):
     assert not any(b"ann@" in path.read_bytes() for path in tmp_path.iterdir())
 
 
-def test_retention_never_rewrites_the_file(local, clock):
-    test, statements = local.create("t", 2, window=1, retention=10), []
-    test.decide_many(units=range(500))
-    local._repository.connection._idle[-1].connection.set_trace_callback(statements.append)
-    clock.now += 10
-    assert {row["unit"] for row in exported(test)} == {""}
-    assert "PRAGMA wal_checkpoint(TRUNCATE)" in statements
-    assert "VACUUM" not in statements
+def in_files_of(cluster, address, name):
+    run_sql(address, "CHECKPOINT")
+    files = (cluster.folder / "data" / "base").glob("*/*")
+    return any(name.encode() in path.read_bytes() for path in files)
 
 
-def test_on_postgres_the_documented_rewrite_leaves_nothing_in_the_files(cluster):
-    def in_files(name):
-        run_sql(address, "CHECKPOINT")
-        files = (cluster.folder / "data" / "base").glob("*/*")
-        return any(name.encode() in path.read_bytes() for path in files)
-
-    with ma.connect(address := cluster.new_address()) as store:
+@pytest.mark.parametrize("how", ["forget", "retention", "large"])
+def test_erasure_rewrites_the_files_of_postgres(cluster, clock, monkeypatch, caplog, how):
+    monkeypatch.setattr(postgres, "SMALL", 0 if how == "large" else postgres.SMALL)
+    names = f"gwendolyn-{how}", f"maximilian-{how}"
+    with ma.connect(address := cluster.new_address(), clock=clock) as store:
         test = store.create("t", 2, "linucb")
-        for name in "gwendolyn", "maximilian":
+        for name in names:
             visit(test, name, contextual=True)
+            clock.now += DAY
         run_sql(address, "ANALYZE decisions, aliases, events")
-        assert in_files("gwendolyn")
-        test.forget("gwendolyn@example.com")
-        with psycopg.connect(address, autocommit=True) as operator:
-            operator.execute("VACUUM FULL decisions, aliases, events, caches, changes")
-        assert (in_files("gwendolyn"), in_files("maximilian")) == (False, True)
+        assert in_files_of(cluster, address, names[0])
+        if how == "retention":
+            test.update(retention=2 * DAY)
+        else:
+            test.forget(f"{names[0]}@example.com")
+        assert [in_files_of(cluster, address, name) for name in names] == [False, True]
+        assert caplog.text == ""
+
+
+def test_the_rewrite_of_a_large_table_gives_way_to_a_visitor_and_says_so(cluster, caplog):
+    address = cluster.new_address()
+    with ma.connect(address) as store, ThreadPoolExecutor(1) as thread:
+        test, other = store.create("t", 2), store.create("other", 2)
+        test.decide("ann"), other.decide()
+        run_sql(  # an index that makes the table large, and takes an hour to build again
+            address,
+            "CREATE TABLE slow (); CREATE FUNCTION slow(text) RETURNS int IMMUTABLE LANGUAGE sql "
+            "SET search_path FROM CURRENT AS 'SELECT count(pg_sleep(3600))::int FROM slow "
+            "WHERE length($1) = 7'; "
+            "INSERT INTO decisions VALUES (0, 0, 0, 0, 0, 1, 'ballast', '', NULL, "
+            "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 300000) n)); "
+            "CREATE INDEX ON decisions (slow(id)); INSERT INTO slow DEFAULT VALUES",
+        )
+        forgetting = thread.submit(test.forget, "ann")
+        sleeping = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+        wait_for(lambda: store._repository.connection.rows(sleeping), 20)
+        assert other.decide().id.startswith("d1-")
+        assert forgetting.result(10) == 1
+    assert "VACUUM FULL decisions at" in caplog.text

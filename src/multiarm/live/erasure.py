@@ -9,7 +9,8 @@ from multiarm.live.storage.records import Stored
 from multiarm.live.storage.sessions import LOCK_SECONDS
 
 PIECE = 2000  # the most decisions that one transaction erases
-SLACK = 0.1  # of the retention: how much is erased at once where a policy must then learn again
+SLACK = 0.1  # of the retention: how much at a time makes a policy relearn, or a file be rewritten
+REWRITE_SECONDS = 2.0  # for retention, since a visitor may be waiting
 WAIT = 0.2  # seconds for readers. What is left in the log goes with the next erasure
 
 
@@ -26,7 +27,7 @@ def forget(ledger: Ledger, units: Collection[str]) -> int:
     decisions, texts = ledger.at_length(erase)
     with ledger.locked():  # which fails while a staged erasure cannot be finished
         slots = ledger.settings.slots
-    ledger.connection.remove_strays(texts)
+    ledger.connection.remove_strays(texts, LOCK_SECONDS)
     if not ledger.connection.clear_log(LOCK_SECONDS):
         raise StoreUnavailable(
             f"The units are erased, but a long read keeps the log of {ledger.connection.label} "
@@ -55,13 +56,18 @@ def expire(ledger: Ledger, whole: bool) -> float:
                 _erase(ledger, records.decisions("number, id", start, end))
                 ledger.note(erased=end)
                 erased = True
-        pause = min(60, retention / 100) if end - start < size else 0.0
-        if end - start < size or not (whole or settings.contextual):
-            break
-    if erased:
-        with contextlib.suppress(StoreUnavailable):  # a visitor's call must not fail for it
+            if (done := end - start < size) or not (whole or settings.contextual):
+                scrubbed, pause = ledger.progress().get("scrubbed", 0), min(60, retention / 100)
+                rewrite = done and end - scrubbed > SLACK * (head.decided - end)
+                break
+    with contextlib.suppress(StoreUnavailable):  # a visitor's call must not fail for it
+        if rewrite:
+            ledger.connection.remove_strays(None, REWRITE_SECONDS)
+            with ledger.locked():
+                ledger.note(scrubbed=end)
+        if erased or rewrite:
             ledger.connection.clear_log(WAIT)
-    return pause
+    return pause * done
 
 
 def _erase(ledger: Ledger, decisions: list[tuple[int, str]]) -> None:

@@ -50,6 +50,13 @@ class Connection(Sessions):
     def back_up(self, path: Path) -> None:
         """Write the database, as it is at one moment, to a new SQLite file."""
 
+    @abstractmethod
+    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> None:
+        """Clear the data files of erased rows that held these texts, or of all.
+
+        Where the engine can give that up, it does after `seconds`, and logs a warning.
+        """
+
     def make_durable(self) -> None:
         """Settings that are stored in the database, and so wait until it is known to be ours."""
 
@@ -65,9 +72,6 @@ class Connection(Sessions):
     def clear_log(self, seconds: float) -> bool:
         """Leave no erased row in the log. False if a reader has kept that from it for so long."""
         return True
-
-    def remove_strays(self, texts: Collection[str]) -> None:
-        """Leave none of these erased texts in the file, where the engine can promise that."""
 
     def __enter__(self) -> None:
         """A transaction: what is written is on disk when it ends, or none of it is."""

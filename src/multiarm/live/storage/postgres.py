@@ -1,7 +1,10 @@
 """What is particular to PostgreSQL."""
 
+import logging
+import time
 from collections.abc import Collection, Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +26,16 @@ _SETTINGS = (
 )
 
 _PRIVATE = {"decisions": "id unit context", "aliases": "alias", "events": "id"}
+_REWRITTEN = [*_PRIVATE, "caches", "changes"]  # a policy's state and its history hold contexts
 LOOKED_UP = 250  # keys in one statement, since no other thread runs while its rows are read
+SMALL = 2**23  # bytes of a table, which is rewritten in about 0.2 s
+_FILE = "SELECT pg_relation_filenode(?::text)"
+_WAITERS = "SELECT 1 FROM pg_locks WHERE NOT granted AND relation = ?::text::regclass"
+_OLD_READERS = (
+    "SELECT txid_snapshot_xmin(txid_current_snapshot()) < ? OR EXISTS (SELECT FROM "
+    "pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend' "
+    "AND age(backend_xmin) > age((?::bigint & 4294967295)::text::xid))"
+)
 
 
 class Postgres(Connection):
@@ -107,6 +119,36 @@ class Postgres(Connection):
             for column in columns.split():
                 change = f"ALTER TABLE {table} ALTER {column}"
                 self.run(f"{change} TYPE {self.words['text']}, ALTER {column} SET STATISTICS 0")
+
+    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> None:
+        """Only VACUUM FULL removes old versions of rows, and only those that nobody can see."""
+        [(erased,)] = self.rows("SELECT txid_snapshot_xmax(txid_current_snapshot())")
+        end, size = time.monotonic() + seconds, "SELECT pg_total_relation_size(?::text)"
+        sizes = sorted((self.rows(size, table)[0][0], table) for table in _REWRITTEN)
+        left = [table for size, table in sizes if not self._rewrite(table, size, erased, end)]
+        if left:
+            logging.getLogger("multiarm").warning(
+                "Units have been erased, but old rows stay in the files of tables that are too "
+                f"busy or large to rewrite. Run VACUUM FULL {', '.join(left)} at a quiet time."
+            )
+
+    def _rewrite(self, table: str, size: int, erased: int, end: float) -> bool:
+        """Whether it has. A large table is given up as soon as anyone waits for it."""
+        before, last_try = self.rows(_FILE, table), min(end, time.monotonic() + STALL_SECONDS)
+        with self.session("SELECT 1") as cursor, ThreadPoolExecutor(1) as thread:
+            while self.rows(_FILE, table) == before:
+                if not self.rows(_OLD_READERS, erased, erased)[0][0]:
+                    running = thread.submit(cursor.execute, f"VACUUM (FULL, SKIP_LOCKED) {table}")
+                    while size > SMALL and wait([running], 0.005).not_done:
+                        if self.rows(_WAITERS, table) or time.monotonic() > end:
+                            cursor.connection.cancel_safe()
+                            last_try = 0
+                    with suppress(self._driver.errors.QueryCanceled):
+                        running.result()
+                if time.monotonic() > last_try:  # it may be in use, or not this user's to rewrite
+                    break
+                time.sleep(0.005)
+        return self.rows(_FILE, table) != before
 
     def back_up(self, path: Path) -> None:
         with closing(Sqlite(str(path))) as copy, copy, self:

@@ -168,20 +168,23 @@ class Sqlite(Connection):
                 return not busy
             time.sleep(0.15)
 
-    def remove_strays(self, texts: Collection[str]) -> None:
+    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> None:
         """`secure_delete` misses about 3 rows in 10,000: the copies left where a page was split.
 
-        Only VACUUM removes those, and it holds up every writer, so it runs only if one is found.
-        The search is of a copy, since closing the file itself would drop SQLite's locks on it.
+        Only VACUUM removes those, and it holds up every writer. So it runs where one may be left.
         """
+        if texts is None or self._has_stray(texts):
+            with self.writer:
+                self.rows("VACUUM")
+
+    def _has_stray(self, texts: Collection[str]) -> bool:
+        """It searches a copy, since closing the file itself would drop SQLite's locks on it."""
         [(size,)] = self.rows("PRAGMA page_size")
         with tempfile.TemporaryDirectory(prefix=".multiarm-", dir=self.path.parent) as folder:
             self.back_up(path := Path(folder, "copy"))
             with path.open("rb") as file:
                 unused = b"".join(map(_unused, paced(iter(lambda: file.read(size), b""))))
-        if any(text.encode() in unused for text in paced(texts)):
-            with self.writer:
-                self.rows("VACUUM")
+        return any(text.encode() in unused for text in paced(texts))
 
 
 def _unused(page: bytes) -> bytes:
