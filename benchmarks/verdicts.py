@@ -101,6 +101,10 @@ def index(random, mean, error, counts, step):
     return (scores == scores.max(-1, keepdims=True)).astype(float)
 
 
+def greedy(random, mean, error, counts, step):
+    return index(random, mean, 0 * error, counts, step)
+
+
 def thompson(random, mean, error, counts, step):
     draws = mean + error * random.standard_normal((30, *mean.shape))
     return (draws == draws.max(-1, keepdims=True)).mean(0)
@@ -117,7 +121,17 @@ def binary(shown, hits, chances=None):
     return Statistics.from_columns(columns, chances)
 
 
-def bandit_looks(random, runs, rule, rates, drift, holdout=0.0):
+def shrinking(step):
+    """The share of the traffic that is spread evenly."""
+    return 0.1 / np.sqrt(1 + step / 1000)
+
+
+def trickle(step):
+    """An even split until a verdict is due, and then about what a beaten arm gets live."""
+    return 1 if step < 1600 else 0.01
+
+
+def bandit_looks(random, runs, rule, rates, drift, holdout=0.0, floor=shrinking):
     """At each look: statistics by [run, epoch, arm], the holdout's, and the gain over arm 0."""
     sums = held = Statistics.empty(runs, epoch(LOOKS * 100) + 1, len(rates))
     earned, first = np.zeros(runs), np.arange(len(rates)) == 0
@@ -125,7 +139,7 @@ def bandit_looks(random, runs, rule, rates, drift, holdout=0.0):
         counts, hits = sums.count.sum(1), sums.total.sum(1)
         mean = (hits + 1) / (counts + 2)
         chances = rule(random, mean, np.sqrt(mean * (1 - mean) / (counts + 2)), counts, step)
-        share = 0.1 / np.sqrt(1 + step / 1000)
+        share = floor(step)
         chances = (1 - share) * chances / chances.sum(-1, keepdims=True) + share / len(rates)
         now, paying = (
             (np.arange(sums.shape[1]) == epoch(step))[:, None],
@@ -149,15 +163,16 @@ def bandit_traffic(random, runs, rule, rates, drift=lambda time: 0.0):
     return won.mean(1)
 
 
-def live_reports(random, runs, rule, rates, drift=lambda time: 0.0, holdout=0.0):
+def live_reports(random, runs, rule, rates, drift=lambda time: 0.0, holdout=0.0, floor=shrinking):
     """Over 20 looks, the share of runs whose gain is always covered, and in which a check fails."""
     covered, failed = np.ones(runs, bool), np.zeros(runs, bool)
     for look, (sums, held, truth) in enumerate(
-        bandit_looks(random, runs, rule, rates, drift, holdout)
+        bandit_looks(random, runs, rule, rates, drift, holdout, floor)
     ):
         if look % 5 == 4:
-            labels = [f"s{each}{end}" for end in ("", "-holdout") for each in range(sums.shape[1])]
-            both = Statistics.stack([sums, held], lambda two: np.concatenate(two, 1))
+            parts = {"": sums, "-holdout": held} if holdout else {"": sums}
+            labels = [f"s{each}{end}" for end in parts for each in range(sums.shape[1])]
+            both = Statistics.stack([*parts.values()], lambda each: np.concatenate(each, 1))
             arms = range(len(rates))
             found = reports(
                 [Evidence(arms, both[run], labels) for run in range(runs)], Question(control=0)
@@ -298,10 +313,35 @@ def errors(r, runs):
     )
 
 
+def jump(time):
+    return 0.4 * (time > 0.35)
+
+
+def waves(time):
+    return 0.2 * np.sin(20 * time) ** 2
+
+
+def gains(r, runs):
+    equal, apart = [0.1, 0.1], [0.1, 0.13, 0.08]
+    show(
+        [f"The gain, 20 looks, {runs} runs", "always covered", "a check ever fails"],
+        {
+            "index policy": live_reports(r, runs, index, apart),
+            "Thompson, rate jumps": live_reports(r, runs, thompson, apart, jump),
+            "equal arms, rate in waves": live_reports(r, runs, index, equal, waves),
+            "a 10% holdout, rate jumps": live_reports(r, runs, index, apart, jump, 0.1),
+            "a beaten control": live_reports(r, runs, greedy, [0.1, 0.2], floor=trickle),
+            "a beaten control that overtakes": live_reports(
+                r, runs, greedy, [0.1, 0.2], lambda time: [0.15 * (time > 0.3), 0], floor=trickle
+            ),
+        },
+    )
+
+
 def traffic(r, runs):
     """A bandit's traffic, and rates that move."""
     few = runs // 2
-    equal, jump, waves = [0.1, 0.1], lambda t: 0.4 * (t > 0.35), lambda t: 0.2 * np.sin(20 * t) ** 2
+    equal = [0.1, 0.1]
     show(
         [f"Bandit traffic, {LOOKS} looks, {runs} runs", "winner, raw", "with probabilities"],
         {
@@ -311,16 +351,6 @@ def traffic(r, runs):
             "equal, index policy, rate jumps": bandit_traffic(r, runs, index, equal, jump),
             "equal, Thompson, rate in waves": bandit_traffic(r, runs, thompson, equal, waves),
             "10% and 20%, index policy": bandit_traffic(r, runs, index, [0.1, 0.2]),
-        },
-    )
-    apart = [0.1, 0.13, 0.08]
-    show(
-        [f"The gain, 20 looks, {runs} runs", "always covered", "a check ever fails"],
-        {
-            "index policy": live_reports(r, runs, index, apart),
-            "Thompson, rate jumps": live_reports(r, runs, thompson, apart, jump),
-            "equal arms, rate in waves": live_reports(r, runs, index, equal, waves),
-            "a 10% holdout, rate jumps": live_reports(r, runs, index, apart, jump, 0.1),
         },
     )
     n = 12_000
@@ -350,7 +380,7 @@ def traffic(r, runs):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
-    parts = {part.__name__: part for part in (sooner, errors, traffic)}
+    parts = {part.__name__: part for part in (sooner, errors, traffic, gains)}
     parser.add_argument("--only", choices=parts)
     given = parser.parse_args()
     for name in [given.only] if given.only else parts:

@@ -30,6 +30,17 @@ def test_the_gain_over_a_beaten_arm_rests_on_the_time_when_it_ran(control, part,
     assert 0.5 * gain.value < gain.low < if_it_stayed < gain.high < 2.2 * gain.value
 
 
+def test_a_beaten_control_that_has_since_overtaken_is_not_taken_to_have_stood_still():
+    def report(later):
+        trials = np.array([[2000, 2000], [150, 35_850]])
+        sums = binary([[0.1, 0.16], [later, 0.16]] * trials, trials, trials / [[4000], [36_000]])
+        return analyse(sums, {"control": "a"}, labels=["s0-x", "s1-x"])
+
+    assert report(0.1).gain.low > 0
+    assert "if no arm changed by itself" in repr(report(0.1))
+    assert report(0.2).gain.low < 0.1 * 0.03 - 0.9 * 0.04 < report(0.2).gain.high
+
+
 def test_a_holdout_is_preferred_and_held_traffic_is_left_out():
     others = binary([[100, 0], [200, 0], [0, 9000]], [[1000, 0], [1000, 0], [0, 9000]])
     sums = Statistics.stack([LOGGED, others], np.concatenate)

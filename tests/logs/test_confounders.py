@@ -218,3 +218,10 @@ def test_rows_that_are_sorted_within_each_day_show_no_moving_split(keys):
     assert ma.evaluate(log, probability="uniform").reliable
     bandit = ma.warm_start(ma.Bandit(["a", "b"], "thompson"), log.drop(columns="day"))
     assert bandit.values == pytest.approx(log.groupby("arm").reward.mean().to_dict())
+
+
+def test_users_under_any_name_are_found_though_few_return_within_the_first_rows():
+    random = np.random.default_rng(5)
+    home, rates = random.integers(0, 50_000, 150_000), random.beta(0.05, 0.45, 50_000)
+    report = ma.analyze(frame(random, home % 2, rates[home], 0, household=home))
+    assert report.arms["b"].units == len(set(home[home % 2 == 1]))

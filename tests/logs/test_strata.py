@@ -112,12 +112,19 @@ def bandit_log(random, rows=6000):
     return {"arm": np.concatenate(arms), "reward": rewards}
 
 
-@pytest.mark.parametrize("dated", [False, True])
-def test_a_bandits_log_with_no_probabilities_makes_no_false_winner(dated):
-    random, day = np.random.default_rng(0), {"day": np.arange(6000) // 600} if dated else {}
-    logs = [bandit_log(random) | day for _ in range(60)]
-    assert np.mean([ma.analyze(log, period=False).winner is not None for log in logs]) > 0.15
-    assert np.mean([ma.analyze(log).winner is not None for log in logs]) <= 0.05
+@pytest.fixture(scope="module")
+def bandit_logs():
+    random = np.random.default_rng(0)
+    logs = [bandit_log(random) for _ in range(60)]
+    whole = {name: np.concatenate([log[name] for log in logs]) for name in logs[0]}
+    raw = ma.analyze(whole | {"run": np.arange(60).repeat(6000)}, by="run", period=False)
+    assert np.mean([each.winner is not None for each in raw.values()]) > 0.15
+    return logs
+
+
+@pytest.mark.parametrize("day", [{}, {"day": np.arange(6000) // 600}])
+def test_a_bandits_log_with_no_probabilities_makes_no_false_winner(bandit_logs, day):
+    assert np.mean([ma.analyze(log | day).winner is not None for log in bandit_logs]) <= 0.05
 
 
 START = pd.Timestamp("2026-03-08")

@@ -53,8 +53,8 @@ def report(
         evidence = replace(evidence, losses=losses, metrics=metrics, contextual=about["contextual"])
         done = verdict.report(evidence, replace(question, split=False))
         if question.control is None:  # the usual gain cannot tell how many arms were on offer
-            stale = [*notes.on_gain(done.gain, evidence)]
-            said = [*notes.on_gain(main.gain, evidence), *(n for n in done.notes if n not in stale)]
+            others = [note for note in done.notes if not note.startswith("Against an even split")]
+            said = [*notes.on_gain(main.gain, evidence), *others]
             done = replace(done, gain=main.gain, notes=said)
         # So few showings are made at random that weights would make each item's interval useless.
         for arm, (estimate, low, high) in zip(arms, main.found.items().T.tolist(), strict=True):

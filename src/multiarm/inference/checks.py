@@ -162,15 +162,17 @@ def _slack(found: Findings, question: Question) -> Floats:
 
 def overturning(evidence: Evidence, question: Question, found: Findings) -> list[Problem]:
     """Would the late and the duplicate rewards undo a claim?"""
-    leader, sign = found.leader, question.sign
+    lost, leader, sign = evidence.losses, found.leader, question.sign
+    if lost.late_total is None and lost.duplicate_total is None:
+        return []
     gains = {kind: sign * (added - added[leader]) for kind, added in dropped(evidence).items()}
     if not (overturned := sum(gains.values()) > _slack(found, question)).any():
         return []
-    rival, arms, window = int(overturned.argmax()), evidence.arms, evidence.losses.window
+    rival, arms = int(overturned.argmax()), evidence.arms
     kind = max(gains, key=lambda kind: gains[kind][rival])
-    counts = evidence.losses.of(kind, len(arms))
+    counts = lost.of(kind, len(arms))
     told = ", ".join(f"{counts[arm]:,.0f} for {show(arms[arm])}" for arm in (rival, leader))
-    said, remedy = wording.dropped(kind, window)
+    said, remedy = wording.dropped(kind, lost.window)
     return [Problem(kind, f"{said} ({told}), and they could overturn the result. {remedy}")]
 
 

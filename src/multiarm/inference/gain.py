@@ -60,7 +60,8 @@ def narrowed(earned: Gain, evidence: Evidence, found: Findings, control: int | N
     """From each arm's gap to the leader, where that tells far more than the weights do.
 
     A beaten arm hardly runs, so weights leave its mean all but unknown. Its gap was measured while
-    it did run. Since then it may have followed the leader, or stayed where it was.
+    it did run. Since then it may have followed the leader, stayed where it was, or moved as its
+    few later rows suggest.
     """
     sums, kept = evidence.statistics, evidence.epochs >= 0
     # Probabilities that vary within a stratum may suit each visitor, which gaps cannot show.
@@ -79,9 +80,14 @@ def narrowed(earned: Gain, evidence: Evidence, found: Findings, control: int | N
     then = (as_shares(found.cells.pair_rows(best)) * best.mean).sum(0)[used]
     since = sums[kept, found.leader].sum(0).mean - then
     value, *ends = (each[used] for each in found.lifts)
+    later = found.cells.blend(as_shares(found.cells.rows * (found.cells.rows < best.rows / 10)))
+    # A move by itself is thought to be about as large as the gap, so a handful of rows say little.
+    believed = ratio(value**2, value**2 + later.variance[used]) * (later.size[used] > 0)
+    moved = believed * (later.mean[used] - value - then)
     growth = np.maximum(1 + ratio(since, then), 0) if found.range.least[0] >= 0 else 1
     with np.errstate(invalid="ignore"):  # an unknown gap leaves no interval
-        possible = excess[used] * np.concatenate([ends, ends - since, np.multiply(ends, growth)])
+        gaps = ends, ends - since, np.multiply(ends, growth), ends + moved - since
+        possible = excess[used] * np.concatenate(gaps)
         low, high = float(possible.min(0).sum()), float(possible.max(0).sum())
     if not 0 < high - low < NARROWER * (earned.high - earned.low):
         return earned

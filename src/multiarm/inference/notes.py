@@ -70,14 +70,18 @@ def on_delays(delays: Mapping[float, float]) -> Iterator[str]:
         yield f"Of the rewards, {said.replace(' within', ' came within', 1)}."
 
 
-def on_gain(gain: Gain, evidence: Evidence) -> Iterator[str]:
+def on_gain(gain: Gain, evidence: Evidence, narrowed: bool = False) -> Iterator[str]:
     if len(evidence.labels) and not math.isnan(gain.value):
         holdout = bool(evidence.holdout.any())
         versus = "an even split" if gain.versus is None else show(gain.versus)
-        basis = "the holdout" if holdout else "the logged probabilities"
-        unclear = not holdout and gain.low < 0 < gain.high
-        advice = " A holdout would measure it better." if unclear else ""
+        basis = "going by the holdout." if holdout else "going by the logged probabilities."
+        if narrowed:
+            basis = (
+                "if no arm changed by itself while it hardly ran. A holdout would rule that out."
+            )
+        elif not holdout and gain.low < 0 < gain.high:
+            basis += " A holdout would measure it better."
         yield (
             f"Against {versus}, the policy has made {signed(gain.value, gain.low, gain.high)} "
-            f"for each decision ({between(gain.low, gain.high)}), going by {basis}.{advice}"
+            f"for each decision ({between(gain.low, gain.high)}), {basis}"
         )

@@ -164,9 +164,8 @@ class _Draft:
         leader = arms[found.leader] if (found.contenders & found.seen).any() else None
         totals = evidence.statistics.sum(0)
         more = _more_rows(found, totals.count.sum()) if sound else None
-        earned = gain.gain(evidence, self.control, found.range, question.alpha)
-        if steady:
-            earned = gain.narrowed(earned, evidence, found, self.control)
+        weighted = gain.gain(evidence, self.control, found.range, question.alpha)
+        earned = gain.narrowed(weighted, evidence, found, self.control) if steady else weighted
         delays = evidence.losses.delay_by_share()
         if self.problems:
             verdict = wording.withheld(self.problems[0])
@@ -209,7 +208,7 @@ class _Draft:
                     if beat_control
                     else []
                 ),
-                *notes.on_gain(earned, evidence),
+                *notes.on_gain(earned, evidence, earned is not weighted),
                 *notes.on_delays(delays),
                 *notes.on_data(evidence, totals, found, lost),
                 *(notes.unseen_rewards(arms, totals, found, question) if sound else ()),

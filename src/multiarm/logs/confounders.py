@@ -19,6 +19,7 @@ from multiarm.tables import Table, grouped
 SEARCHED_ROWS = 100_000
 MOST_COLUMNS = 12  # of each kind, that are tried
 MOST_VALUES = 300  # of a segment
+FEWEST_REPEATS = 10  # in the first rows, which hold few of a long log's returning users
 CLUSTERED = 2  # the z past which rates differ. It is low, since a cluster that is missed misleads.
 
 
@@ -73,13 +74,13 @@ def _possible_clusters(log: Columns, others: list[str]) -> list[str]:
     test, arm = _tests(log, sample), numbered(sample.identity(log.arm, anonymous=False))
     # A row of counts may be one store's, but not where the arms have a row for each day.
     is_daily = bool(log.time) and _is_shared(numbered(test, sample.identity(log.time)), arm)
-    most = units if log.trials and not (log.unit or is_daily) else 0.9 * units
+    least = 0 if log.trials and not (log.unit or is_daily) else min(units / 10, FEWEST_REPEATS)
     found = []
     for name in others:
         if detection.is_measure(name) or (log.trials and (sample.readings(name) % 1 > 0).any()):
             continue
         value = numbered(test, sample.identity(name))
-        if 0 < value.max(initial=0) < most and not _is_shared(value, arm):
+        if 1 < value.max(initial=0) + 1 <= units - least and not _is_shared(value, arm):
             found.append(name)
     return found
 
@@ -101,8 +102,9 @@ def _tests(log: Columns, table: Table) -> np.ndarray:
 
 
 def _is_shared(value: np.ndarray, arm: np.ndarray) -> bool:
-    """Whether more than a few values have several arms."""
-    return bool(numbered(value, arm).max(initial=0) > 1.05 * value.max(initial=0))
+    """Whether more than a few values, or more than a few of their repeats, have another arm."""
+    values, pairs = (each.max(initial=0) for each in (value, numbered(value, arm)))
+    return bool(pairs - values > min(values / 20, (len(value) - values) / 4))
 
 
 def _searched(log: Columns, table: Table, names: list[str]) -> _Searched:

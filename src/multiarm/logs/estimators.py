@@ -10,6 +10,7 @@ import numpy as np
 
 from multiarm.display.text import rounded
 from multiarm.inference.statistics import Floats, ratio
+from multiarm.inference.wording import between
 from multiarm.logs.log import Rows
 
 FOLDS = 5
@@ -31,14 +32,10 @@ class Estimate:
     high: float
 
     def span(self) -> str:
-        return f"{rounded(self.low, self._margin)} to {rounded(self.high, self._margin)}"
+        return between(self.low, self.high)
 
     def figure(self) -> str:
-        return rounded(self.value, self._margin)
-
-    @property
-    def _margin(self) -> float:
-        return (self.high - self.low) / 2
+        return rounded(self.value, (self.high - self.low) / 2)
 
 
 def dot(first: np.ndarray, second: np.ndarray) -> float:
@@ -73,25 +70,13 @@ def estimate_each_way(
 ) -> Iterator[tuple[str, float, Floats]]:
     """IPS, self-normalised IPS and the doubly robust estimate, with each row's part in the error.
 
-    Here the weights are divided by the number of rows, so they should add up to 1. The parts
-    share one array, so use each before taking the next.
+    Here the weights are divided by the number of rows, so they should add up to 1.
     """
-    size, total, (own, expected) = len(weight), weight.sum(), predictions
-    errors = weight * reward
-    paid = errors.sum()
-    errors -= paid / size
-    yield "ips", paid, errors
-    np.subtract(reward, paid / total, out=errors)
-    errors *= weight
-    errors /= total
-    yield "snips", paid / total, errors
-    np.subtract(reward, own, out=errors)
-    errors *= weight
-    errors *= size
-    errors += expected
-    errors -= (robust := errors.mean())
-    errors /= size
-    yield "dr", robust, errors
+    size, total, paid, (own, expected) = len(weight), weight.sum(), dot(weight, reward), predictions
+    yield "ips", paid, weight * reward - paid / size
+    yield "snips", paid / total, (reward - paid / total) * weight / total
+    robust = (reward - own) * weight + expected / size
+    yield "dr", robust.sum(), robust - robust.mean()
 
 
 class Intervals:
@@ -102,7 +87,8 @@ class Intervals:
     as Wilson's interval does for a proportion.
     """
 
-    def __init__(self, rows: Rows, bounds: tuple[float, float] | None, confidence: float) -> None:
+    def __init__(self, rows: Rows, confidence: float) -> None:
+        self.confidence, bounds = confidence, rows.log.bounds
         self._unit, self._z = rows.unit, NormalDist().inv_cdf((1 + confidence) / 2)
         least, most = float(rows.reward.min()), float(rows.reward.max())
         binary = {least, most} <= {0, 1}

@@ -181,7 +181,7 @@ def evaluate(
     log = Log(table, arm, reward, probability, bounds, reading)
     # Where the probabilities say that the split never moved, the times can tell whether it did.
     rows = log.decisions("evaluate", by_time=not log.probability_varies())
-    intervals = Intervals(rows, log.bounds, confidence)
+    intervals = Intervals(rows, confidence)
     logged, slot = float(rows.reward.mean()), rows.positions(position)
 
     def result(found: dict[str, Estimate], effective: float, doubts: list[str], *of: Any) -> Any:
@@ -209,21 +209,15 @@ def evaluate(
         return alone
     other = _Weighted(versus, rows, features, intervals, slot)
     theirs = [f"for the other target, {it}" for it in other.doubts if it not in one.doubts]
-    doubts = one.doubts + theirs
     sides = alone, result(other.estimates, other.effective, other.doubts)
-    return result(one.less(other), min(one.effective, other.effective), doubts, *sides)
+    return result(one.less(other), min(one.effective, other.effective), one.doubts + theirs, *sides)
 
 
 class _Weighted:
     """A log's rows, weighted to stand for what one target would have done."""
 
     def __init__(
-        self,
-        target: Any,
-        rows: Rows,
-        features: Features,
-        intervals: Intervals,
-        slot: Any,
+        self, target: Any, rows: Rows, features: Features, intervals: Intervals, slot: Any
     ) -> None:
         if rows.probability is None:
             raise InputError(

@@ -67,14 +67,14 @@ def uneven_segments(rows: Rows) -> list[str]:
 
 def uneven_times(rows: Rows) -> list[str]:
     """Likewise, where the probabilities say that the split never moved."""
-    if rows.probability is None or varies_by_row(rows.arm, rows.probability):
+    if rows.probability is None or not split_moves(rows):
         return []
     doubt = (
         "the split and the rates both move along the log while the probabilities do not, so "
         "evaluate each period by itself if arms came and went, or else give each row's own "
         "probability"
     )
-    return [doubt] * (split_moves(rows) and drifts(rows))
+    return [doubt] * (not varies_by_row(rows.arm, rows.probability) and drifts(rows))
 
 
 def sorted_by_reward(rows: Rows) -> bool:

@@ -227,8 +227,8 @@ class Stretches:
 
     def _split_moves(self, fine: np.ndarray) -> bool:
         """Pearson's test of one split throughout, on long stretches and on short ones."""
-        places = (*(self._joined(fine, parts) for parts in (2, 6, 24)), fine)
-        return bool(fine.any()) and any(same_split(self._units(each)).is_large for each in places)
+        places = [fine, *(self._joined(fine, n) for n in (2, 6, 24) if fine.any())]
+        return any(same_split(self._units(each)).is_large for each in places if each.any())
 
     def _taking_turns(self, fine: np.ndarray, place: np.ndarray) -> Problem | None:
         """Arms that meet only in joined stretches need a rate that is steady within each."""
@@ -256,16 +256,16 @@ class Stretches:
 
     def _explained(self, place: np.ndarray) -> float:
         """The share of an arm's variance that its stretch explains, beyond luck."""
+        terms = self.sums.count, self.sums.total, self.sums.squares
         overall, within = (
-            _row_variance(self.by_stratum(it, self.sums)) for it in (self.pooled, place)
+            _row_variance(*by_part(it, self.arm, *terms)) for it in (self.pooled, place)
         )
         return 1 - within / overall if overall > 0 else 0.0
 
 
-def _row_variance(sums: Statistics) -> float:
+def _row_variance(count: Floats, total: Floats, squares: Floats) -> float:
     """Of all rewards about their own cell's mean."""
-    scatter = (sums.squares - ratio(sums.total**2, sums.count)).sum()
-    return float(ratio(scatter, np.maximum(sums.count - 1, 0).sum()))
+    return float(ratio((squares - ratio(total**2, count)).sum(), np.maximum(count - 1, 0).sum()))
 
 
 def _typical_pair(rows: Floats) -> float:
