@@ -6,7 +6,7 @@ import typer
 
 import multiarm as ma
 from multiarm.checks import InputError
-from multiarm.cli.common import AsJson, Seed, numbers, option, say, with_options
+from multiarm.cli.common import AsJson, Seed, option, say, with_options
 from multiarm.cli.logs import Bounds, File, columns
 from multiarm.display.text import TextTable, digits
 
@@ -33,8 +33,7 @@ def allocate(
     """Split the next batch among the arms. It reads a table of counts or a log."""
     from multiarm.logs.history import read_history
 
-    limits = None if bounds is None else numbers("--bounds", bounds)
-    history = read_history(file, **log, bounds=limits)
+    history = read_history(file, **log, bounds=bounds)
     if not history.names:
         raise InputError("The table has no rows, so nothing is known yet. Split the batch evenly.")
     bandit = history.teach(ma.Bandit(history.names, policy, seed, floor=floor, goal=goal))

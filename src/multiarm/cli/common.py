@@ -90,6 +90,12 @@ def numbers(option: str, text: str) -> list[float] | dict[str, float]:
     return dict(zip(names, values, strict=True)) if any(names) else values
 
 
+def unnamed_numbers(option: str, text: str) -> list[float]:
+    if isinstance(values := numbers(option, text), dict):
+        raise InputError(f"{option} is {show(text)}, but it takes no names. Give numbers alone.")
+    return values
+
+
 def say(text: object, data: Any, as_json: bool) -> None:
     print(json.dumps(data) if as_json else text)
 

@@ -49,11 +49,10 @@ def _shared(
     bounds: Bounds = None,
     confidence: Confidence = 0.95,
 ) -> dict[str, Any]:
-    limits = None if bounds is None else numbers("--bounds", bounds)
     return log | {
         "features": feature or None,
         "position": position,
-        "bounds": limits,
+        "bounds": bounds,
         "confidence": confidence,
     }
 

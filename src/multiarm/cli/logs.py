@@ -25,7 +25,14 @@ COLUMNS = "Columns (found by their usual names; false for none)"
 ROWS = "What a row is"
 File = Annotated[Path, typer.Argument(help=FORMATS)]
 Goal = Annotated[str | None, option("max, the default, or min where lower is better.")]
-Bounds = Annotated[str | None, option("The least and greatest possible reward, such as 0,500.")]
+Bounds = Annotated[
+    str | None,
+    typer.Option(
+        help="The least and greatest possible reward, such as 0,500.",
+        callback=lambda text: None if text is None else numbers("--bounds", text),
+        metavar="LOW,HIGH",
+    ),
+]
 
 
 def _column(text: str | None) -> Any:
@@ -78,14 +85,13 @@ def analyze(
     """Say which arm won, or how long that may take. Safe to run as often as you like."""
     if arm_columns and len(arm_columns) == 1:  # repeat the option for names that hold commas
         arm_columns = arm_columns[0].split(",")
-    limits: Any = None if bounds is None else numbers("--bounds", bounds)
     result = ma.analyze(
         files if len(files) > 1 else files[0],
         goal=goal,
         control=control,
         margin=margin,
         cap=cap,
-        bounds=limits,
+        bounds=bounds,  # type: ignore[arg-type]
         among=among or None,
         by=by,
         mean=mean,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import multiarm as ma
 from multiarm.checks import InputError, show, unknown
-from multiarm.cli.common import numbers, option, reading, with_options
+from multiarm.cli.common import numbers, option, reading, unnamed_numbers, with_options
 
 ARMS = "The problem"
 
@@ -64,7 +64,10 @@ def problem_from(
 
     if means is not None:
         listed = numbers("--means", means)
-        moves: dict[str, Any] = {"level": level and _factors(level), "every": every}
+        moves: dict[str, Any] = {
+            "level": level and unnamed_numbers("--level", level),
+            "every": every,
+        }
         if order is not None:
             return ma.Revenue(listed, order, **moves)
         moves |= {"drift": drift, "changes": _jumps(change or [])}
@@ -83,11 +86,6 @@ def problem_from(
     if table:
         return ma.RewardTable(rows, resample=resample)
     return ma.Bernoulli.from_counts(rows, arm, trials, reward)
-
-
-def _factors(level: str) -> list[float]:
-    factors = numbers("--level", level)
-    return list(factors.values()) if isinstance(factors, dict) else factors
 
 
 def _jumps(changes: list[str]) -> dict[int, Any]:

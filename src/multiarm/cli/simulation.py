@@ -14,7 +14,16 @@ import typer
 
 import multiarm as ma
 from multiarm.checks import InputError, extra, show
-from multiarm.cli.common import AsJson, Report, Seed, answer, numbers, option, save, with_options
+from multiarm.cli.common import (
+    AsJson,
+    Report,
+    Seed,
+    answer,
+    option,
+    save,
+    unnamed_numbers,
+    with_options,
+)
 from multiarm.cli.problems import problem_from
 
 commands = typer.Typer()
@@ -40,15 +49,7 @@ def playing(
     workers: Annotated[int | None, option("Threads; all cores by default.", PLAYING)] = None,
     cluster: Annotated[str | None, option("The address of a Dask scheduler.", PLAYING)] = None,
 ) -> dict[str, Any]:
-    options = dict(locals())
-    return options | {"floor": floor if floor == "auto" else _listed("--floor", floor)[0]}
-
-
-def _listed(name: str, text: str) -> list[float]:
-    values = numbers(name, text)
-    if isinstance(values, dict):
-        raise InputError(f"{name} is {show(text)}, but it takes no names. Give numbers alone.")
-    return values
+    return locals() | {"floor": floor if floor == "auto" else unnamed_numbers("--floor", floor)[0]}
 
 
 def _played(function: Any, *arguments: Any, cluster: str | None, **options: Any) -> Any:
@@ -139,7 +140,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Find the best value of a policy's parameter."""
-    tried = _listed("--values", values)
+    tried = unnamed_numbers("--values", values)
     answer(_played(ma.sweep, problem, policy, parameter, tried, **options), as_json, report)
 
 
@@ -172,7 +173,7 @@ def show_saved(
     if not report and (rows or panel or log or band):
         raise InputError("These options shape a file, but none is named. Add --report FILE.")
     result = ma.load(file)
-    shade = _listed("--band", band) if band and "," in band else band
+    shade = unnamed_numbers("--band", band) if band and "," in band else band
     save(result, report, rows=rows, panels=panel or (), log=log, band=shade)
     answer(result, as_json)
 

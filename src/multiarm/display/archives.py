@@ -2,6 +2,7 @@
 
 import dataclasses
 import inspect
+import io
 import json
 import math
 import zipfile
@@ -25,28 +26,31 @@ class Described(SimpleNamespace):
         return self.text
 
 
+_PLAIN: dict[str, Any] = {"float": float, "tuple": tuple, "dict": dict, "Described": Described}
+
+
 def write(path: Path, result: Any) -> None:
     arrays: dict[str, Any] = {}
 
     def encoded(value: Any, place: str) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if isinstance(value, float) and not math.isfinite(value):
-            return {"float": str(value)}
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if isinstance(value, np.ndarray):
-            arrays[place[1:]] = value
-            return {"array": place[1:]}
-        if isinstance(value, list | tuple):
-            items = [encoded(each, f"{place}/{at}") for at, each in enumerate(value)]
-            return items if isinstance(value, list) else {"tuple": items}
-        if (fields := _fields(value)) is not None:
+        match value:
+            case np.generic():
+                return encoded(value.item(), place)
+            case float() if not math.isfinite(value):
+                return {"float": str(value)}
+            case None | str() | int() | float():
+                return value
+            case np.ndarray():
+                arrays[place[1:]] = value
+                return {"array": place[1:]}
+            case list():
+                return [encoded(each, f"{place}/{at}") for at, each in enumerate(value)]
+            case tuple():
+                return {"tuple": encoded([*value], place)}
+        if fields := _fields(value):
             content: Any = {key: encoded(each, f"{place}/{key}") for key, each in fields.items()}
         else:  # pairs, since an arm may be a number
-            content = [encoded([key], "") for key in value]
-            for at, each in enumerate(value.values()):
-                content[at].append(encoded(each, f"{place}/{at}"))
+            content = [*zip(encoded([*value], ""), encoded([*value.values()], place), strict=True)]
         return {type(value).__name__: content}
 
     header = json.dumps({"format": FORMAT, "version": VERSION, "result": encoded(result, "")})
@@ -57,21 +61,20 @@ def write(path: Path, result: Any) -> None:
                 np.save(member, array, allow_pickle=False)
 
 
-def _fields(value: Any) -> dict[str, Any] | None:
+def _fields(value: Any) -> dict[str, Any]:
+    """What is saved of a result or a part of one. A mapping has none."""
     if isinstance(value, Described):
         return vars(value)
-    fields = value._stored() if hasattr(value, "_stored") else {}
-    if dataclasses.is_dataclass(value):
-        fields = {
-            each.name: getattr(value, each.name) for each in dataclasses.fields(value)
-        } | fields
+    declared = dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()
+    fields = {each.name: getattr(value, each.name) for each in declared}
+    fields |= getattr(value, "_stored", dict)()
     if "policy" in fields:
         fields["policy"] = str(fields["policy"])
     if (bandit := fields.get("bandit")) is not None:
         known = {name: getattr(bandit, name) for name in ("arms", "goal", "counts", "values")}
         name = str(bandit.policy)
         fields["bandit"] = Described(text=f"a bandit under {name}", policy=name, **known)
-    return fields or None
+    return fields
 
 
 def read(path: Path, kind: Callable[[str], Any]) -> Any:
@@ -91,8 +94,6 @@ def read(path: Path, kind: Callable[[str], Any]) -> Any:
                     f"{name} unpacks to {size:,} bytes, over {MOST_PACKING} times its size, which "
                     "is the limit. Give the file as it was saved."
                 )
-            if broken := archive.testzip():
-                raise ValueError(f"{broken} fails its checksum")
             header = json.loads(archive.read(HEADER)) if HEADER in archive.namelist() else None
             if not isinstance(header, dict) or header.get("format") != FORMAT:
                 raise foreign
@@ -119,14 +120,11 @@ def _decoded(value: Any, archive: zipfile.ZipFile, kind: Callable[[str], Any]) -
     if not isinstance(value, dict):
         return value
     ((name, content),) = value.items()
-    if name == "array":
-        with archive.open(f"{content}.npy") as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
-    made = {"float": float, "tuple": tuple, "dict": dict, "Described": Described}.get(name)
-    if isinstance(content, dict):
-        fields = {key: _decoded(each, archive, kind) for key, each in content.items()}
-        if made:
-            return made(**fields)
-        known = inspect.signature(kind(name)).parameters  # a later release may have added others
-        return kind(name)(**{key: fields[key] for key in fields if key in known})
-    return (made or kind(name))(_decoded(content, archive, kind))
+    if name == "array":  # a member's checksum is tested only if it is read whole
+        return np.load(io.BytesIO(archive.read(f"{content}.npy")), allow_pickle=False)
+    made = _PLAIN.get(name) or kind(name)
+    if not isinstance(content, dict):
+        return made(_decoded(content, archive, kind))
+    # A later release may have added fields.
+    known = content if made is Described else inspect.signature(made).parameters
+    return made(**{key: _decoded(content[key], archive, kind) for key in content if key in known})

@@ -171,8 +171,7 @@ def _drawn(panel: Panel, axes: Axes, log: str | None) -> dict[str, Any]:
 
 def count_steps(axes: Axes, name: str = "step") -> None:
     """The limits are left automatic, so that the scale can still be changed."""
-    axes.set_xlabel(name)
-    axes.margins(x=0)
+    axes.set(xlabel=name, xmargin=0)
     axes.locator_params(axis="x", nbins=6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 

@@ -5,10 +5,10 @@ import os
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
-from contextvars import ContextVar
+from typing import Any
 from unicodedata import east_asian_width
 
-from matplotlib import font_manager
+from matplotlib import font_manager, rcParams
 from matplotlib.artist import Artist
 from matplotlib.text import Text
 
@@ -16,7 +16,8 @@ from multiarm.display.text import printable
 
 LONGEST = 42  # letters across a panel
 USUAL_FONT = "DejaVu Sans"
-for_browser = ContextVar("for_browser", default=False)  # which draws text in its own fonts
+# Under these settings, a browser draws the text in fonts of its own.
+FOR_BROWSER: Any = {"savefig.format": "svg", "svg.fonttype": "none"}
 
 
 def labels(names: Iterable[object], length: int = LONGEST) -> list[str]:
@@ -55,7 +56,7 @@ def _literal(text: str) -> str:
 def _spelled(text: str) -> str:
     """A letter that no font here has is written by its number, where it would be an empty box."""
     text = printable(text)
-    if text.isascii() or for_browser.get():
+    if text.isascii() or FOR_BROWSER.items() <= rcParams.items():
         return text
     return "".join(each if _family_with(each) else f"[U+{ord(each):X}]" for each in text)
 
@@ -71,8 +72,7 @@ def find_fonts(drawn: Artist) -> None:
 
 @functools.cache
 def _family_with(letter: str) -> str | None:
-    fonts = sorted(font_manager.fontManager.ttflist, key=lambda font: font.name != USUAL_FONT)
-    for font in fonts:
+    for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name != USUAL_FONT):
         # Last Resort has every letter, as a box.
         if (font.style, font.weight) == ("normal", 400) and "Last" not in font.name:
             with suppress(OSError, RuntimeError):  # removed since Matplotlib listed it
