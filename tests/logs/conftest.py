@@ -10,7 +10,6 @@ def saved(request, tmp_path, monkeypatch):
     numbers = itertools.count()
     if request.param == "scanned file":
         monkeypatch.setattr("multiarm.tables.delimited.SMALL_BYTES", 0)
-        monkeypatch.setattr("multiarm.tables.scans.File.is_small", False)
 
     def save(table):
         path = tmp_path / f"log{next(numbers)}.csv"

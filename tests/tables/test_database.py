@@ -40,7 +40,7 @@ print(os.wait()[1], table.numbers("reward").sum())
 
 @pytest.mark.parametrize("kind", ["memory", "file", "file with a short row"])
 def test_threads_that_share_a_table_get_their_own_answers(save, kind):
-    columns = {f"c{k}": [f"{k}00%"] * 30_000 for k in range(1, 5)}
+    columns = {f"c{k}": [f"{k}00%"] * 6_000 for k in range(1, 5)}
     text = pd.DataFrame(columns | {"note": "x"}).to_csv(index=False)
     table = Table(columns if kind == "memory" else save(text[:-3] if "short" in kind else text))
     with ThreadPoolExecutor(4) as pool:
@@ -52,4 +52,15 @@ def test_an_interrupted_query_is_an_ordinary_interrupt():
     fetch("SELECT 1")
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        fetch("SELECT sum(hash(range)) FROM range(1000000000)")
+        fetch("SELECT sum(hash(range)) FROM range(10000000000000)")
+
+
+def test_copies_of_a_file_go_with_its_table(save, tmp_path, monkeypatch):
+    fetch("SELECT 1")  # which makes the database's own folder
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    table = Table(save(gzip.compress("Title\narm,reward\na,1\n".encode("utf-16"))))
+    assert table.numbers("reward").tolist() == [1]
+    assert list(folder.iterdir())
+    del table  # with no wait for the collector of cycles
+    assert not list(folder.iterdir())

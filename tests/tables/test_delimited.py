@@ -11,6 +11,7 @@ from multiarm.tables import Table
 from tests.tables.samples import totals_by_arm
 
 
+@pytest.mark.parametrize("save", ["as it comes"], indirect=True)  # which is large
 def test_cells_far_below_the_sample_follow_the_same_rules(save):
     start = "arm,reward\n" + "a,1\n" * 270_000
     assert totals_by_arm(Table(save(start + "\nb ,0.5\r\nb,25%\n"))) == {"a": 270_000, "b": 0.75}
@@ -48,6 +49,10 @@ def test_a_few_rows_of_many_columns(save, width):
     rewards = np.random.default_rng(0).integers(0, 99, (3, width)) / 4
     text = pd.DataFrame(rewards).add_prefix("arm ").to_csv(index=False, sep=";", decimal=",")
     np.testing.assert_array_equal(Table(save(text)).matrix()[1], rewards)
+
+
+def test_a_short_row_among_many_columns_is_named(save):
+    text = pd.DataFrame(np.full((3, 200), 0.5)).add_prefix("arm ").to_csv(index=False)
     with pytest.raises(InputError, match=r"Row 5 .* 'arm 1' is empty"):
         Table(save(text + "1\n")).matrix()
 

@@ -95,3 +95,11 @@ def test_a_stray_cell_does_not_make_categories_of_a_few_numbers(strays):
     with pytest.raises(ValueError, match=f"Row 31 of the table: 'size' is '{strays[0]}'"):
         Table({"size": ["1", "2", "3"] * 10 + strays}).features(["size"])
     assert Table({"size": ["1", "2", "3+"] * 10}).features(["size"])["size"][2] == "3+"
+
+
+def test_text_and_categories_have_one_spelling(save):
+    path = save("arm,city\nCafe\u0301,Zu\u0308rich\nb,Zürich\nc,ZÜRICH\n")
+    assert Table(path).texts("arm") == ["Café", "b", "c"]
+    assert Table(path).features(["city"])["city"].tolist() == ["Zürich", "Zürich", "ZÜRICH"]
+    assert len(set(Table(path, case="merge").features(["city"])["city"])) == 1
+    assert Table(path, case="keep").texts("arm")[0] == "Cafe\u0301"

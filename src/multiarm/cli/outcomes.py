@@ -100,6 +100,7 @@ def track_many(
 def _table(file: Path, read: dict[str, Any], *expected: str) -> Any:
     from multiarm.tables import Table
 
+    read = read | {"case": read["case"] or "keep"}  # ids match as they were sent
     return Table(file, expected=expected, **read)
 
 

@@ -5,7 +5,9 @@ import functools
 import os
 import shutil
 import tempfile
+import threading
 import weakref
+from concurrent import futures
 from pathlib import Path
 from typing import Any
 
@@ -27,15 +29,29 @@ def temporary(owner: object) -> Path:
 def fetch(query: str, **tables: dict[str, np.ndarray]) -> list[np.ndarray]:
     """The columns of a query's result. One with NULLs is a masked array."""
     # A connection keeps one result for all threads, so each query gets a cursor.
-    with _connection(os.getpid()).cursor() as cursor:
-        for name, columns in tables.items():
-            cursor.register(name, columns)
+    cursor, result = _connection(os.getpid()).cursor(), futures.Future[Any]()
+
+    def run() -> None:
         try:
-            result = cursor.execute(f"SET enable_progress_bar = false; {query}")
-            return list(result.fetchnumpy().values())
-        except RuntimeError as error:  # which is how DuckDB passes on Ctrl-C
-            cursor.interrupt()
-            raise KeyboardInterrupt if "interrupted" in str(error) else error from None
+            for name, columns in tables.items():
+                cursor.register(name, columns)
+            result.set_result(
+                cursor.execute(f"SET enable_progress_bar = false; {query}").fetchnumpy()
+            )
+        except BaseException as error:
+            result.set_exception(error)
+
+    # DuckDB may not see Ctrl-C until a query has ended, so this thread stays free to stop it.
+    threading.Thread(target=run).start()
+    with cursor:
+        try:
+            while not result.done():
+                futures.wait([result], 0.1)
+        finally:
+            while not result.done():
+                cursor.interrupt()
+                futures.wait([result], 0.1)
+    return list(result.result().values())
 
 
 @functools.cache

@@ -68,11 +68,7 @@ class Delimited(File):
         commas = (marks(cell) == {","} for row in rows for cell in row if "," in cell)
         if self.delimiter == ";" or (self.delimiter != "," and any(commas)):
             self.usual_mark = None  # where decimal commas are at home, 1.234 may be a thousand
-
-    @property
-    def is_small(self) -> bool:
-        is_short = self.local.path.stat().st_size < SMALL_BYTES
-        return is_short or self.width > MAX_SCANNED_COLUMNS or super().is_small
+        self.is_small = local.path.stat().st_size < SMALL_BYTES or self.width > MAX_SCANNED_COLUMNS
 
     @property
     def scan(self) -> str:
@@ -95,9 +91,9 @@ class Delimited(File):
     def locate(self, index: int) -> str:
         return f"Row {next(islice(self._data(), index, None))[0]:,} of {self.label}"
 
-    def read(self, rows: int | None) -> Memory:
+    def loaded(self, rows: int | None = None) -> Memory:
         if rows is None and not self.is_small:
-            return super().read(rows)
+            return super().loaded()
         most = MAX_LOADED_CELLS // self.width
         found = [row for _, row in islice(self._data(), min(rows or most + 1, most + 1))]
         if len(found) > most and rows is None:

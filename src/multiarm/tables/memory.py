@@ -6,7 +6,6 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import wraps
 from typing import Any, Self
 
 import numpy as np
@@ -26,18 +25,6 @@ _UNTIDY = re.compile(
 MOST_PARSED = 20_000  # dates, which Python has read before DuckDB has started
 
 
-def _once(method: Callable[["Memory", int], Any]) -> Callable[["Memory", int], Any]:
-    """Keep what a method makes of each column."""
-
-    @wraps(method)
-    def kept(self: "Memory", place: int) -> Any:
-        if (method, place) not in self.made:
-            self.made[method, place] = method(self, place)
-        return self.made[method, place]
-
-    return kept
-
-
 @dataclass
 class Memory:
     """Columns are known by their places. Text is converted once for each distinct value."""
@@ -49,7 +36,8 @@ class Memory:
     label: str = "the table"
     usual_mark: str | None = "."
     kept: np.ndarray | None = None  # the indices of the rows that count, unless all do
-    made: dict[Any, Any] = field(default_factory=dict, init=False)
+    _ids: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
+    _times: dict[int, np.ndarray | None] = field(default_factory=dict, init=False)
 
     @property
     def size(self) -> int:
@@ -73,12 +61,10 @@ class Memory:
         if (array := self._typed(place)) is not None and array.dtype.kind != "M":
             return array.astype(float, copy=False)
         values, codes = self._coded(place)
-        return self.style(place).read(values, thorough)[codes]
+        return Style.of(values, self.decimal, self.usual_mark).read(values, thorough)[codes]
 
-    @_once
     def style(self, place: int) -> Style:
-        texts = [value for value in self._coded(place)[0][:SAMPLE_ROWS] if isinstance(value, str)]
-        return Style.of([*filter(None, texts)], self.decimal, self.usual_mark)
+        return Style.of(self._coded(place)[0], self.decimal, self.usual_mark)
 
     def written(self, place: int) -> list[str]:
         """The first distinct cells that are filled, as text."""
@@ -94,12 +80,11 @@ class Memory:
         return codes, lambda found: (values, found)
 
     def identity(self, place: int, anonymous: bool) -> np.ndarray:
-        ids, missing = self._identified(place)
+        ids, missing = self._ids[place] = self._ids.get(place) or self._identified(place)
         if not missing.any():
             return ids
         return np.where(missing, -self.position() if anonymous else -1, ids)
 
-    @_once
     def _identified(self, place: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's id, which is not negative if any is missing, and whether it is missing."""
         array = self._typed(place)
@@ -114,8 +99,12 @@ class Memory:
         texts, places = distinct(as_texts(values))
         return places[codes], np.array([text.lower() in MARKERS for text in texts])[places][codes]
 
-    @_once
     def time(self, place: int) -> np.ndarray | None:
+        if place not in self._times:
+            self._times[place] = self._seconds(place)
+        return self._times[place]
+
+    def _seconds(self, place: int) -> np.ndarray | None:
         if (moments := self._typed(place)) is not None and moments.dtype.kind == "M":
             return np.where(np.isnat(moments), 0, moments.view(np.int64) / 1e6)
         if not (formats := time_formats(self.written(place))):
@@ -197,7 +186,9 @@ def _json_field(cell: Any, name: str) -> object:
 def _as_array(cells: Any) -> np.ndarray | None:
     """The column as an array, if all of it is numbers or moments."""
     if isinstance(cells, list | tuple):
-        # It is quicker than NumPy, and takes no text for a number.
+        # Both are quicker than NumPy, and neither takes text for a number.
+        with suppress(TypeError, ValueError):
+            return np.frombuffer(bytearray(cells), np.uint8)
         with suppress(struct.error, OverflowError):
             return np.frombuffer(struct.Struct(f"{len(cells)}d").pack(*cells))
         return None

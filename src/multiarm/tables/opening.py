@@ -13,7 +13,7 @@ from multiarm.tables.frames import in_memory
 from multiarm.tables.memory import Memory
 from multiarm.tables.scans import File, Scan
 from multiarm.tables.sheets import read_workbook
-from multiarm.tables.source import Options
+from multiarm.tables.source import SAMPLE_ROWS, Options
 from multiarm.tables.stacks import stacked
 from multiarm.tables.typed import JsonLines, Parquet
 
@@ -51,7 +51,7 @@ def opened(source: Any, options: Options) -> Memory | Scan:
         rows = _file(source, options)
     if isinstance(rows, Memory) or rows.is_small:
         return rows.loaded()
-    return Scan(rows, rows.names, rows.label)
+    return Scan(rows, rows.loaded(SAMPLE_ROWS), rows.names, rows.label)
 
 
 def _named(paths: Any) -> Iterable[tuple[str, Any]]:

@@ -174,8 +174,8 @@ class Rows:
         vars(table := copy.copy(self)).update(changes)
         return table
 
-    def _refuse_text(self, column: str, text: str, fault: Fault) -> NoReturn:
-        self.refuse(column, self.matches(column, re.escape(text)), fault)
+    def _refuse_cell(self, column: str, cell: object, fault: Fault) -> NoReturn:
+        self.refuse(column, self.matches(column, re.escape(as_text(cell))), fault)
 
     @contextmanager
     def _naming_bad_numbers(self) -> Iterator[None]:
@@ -189,18 +189,22 @@ class Rows:
                 good = good | self._source.matches(place, MISSING)
             self.refuse(self._names[place], ~good, (low, high))
 
+    def _spelled(self, values: list[Any]) -> list[str]:
+        """Cells as text, with one spelling for those that are the same."""
+        texts = as_texts(values)
+        if self.case == "merge":
+            return [*map(merged(texts).__getitem__, texts)]
+        if self.case is None and self._is_file:  # macOS stores an accent apart from its letter
+            return [unicodedata.normalize("NFC", text) for text in texts]
+        return texts
+
     def _named(self, names: Names, cells: Coded) -> Labels:
         """Checked names in natural order, and each cell's place among them."""
         values, codes = cells
-        texts = written = [text or names.empty for text in as_texts(values)]
-        if self.case == "merge":
-            texts = list(map(merged(written).__getitem__, written))
-        elif self.case is None and self._is_file:  # macOS stores an accent apart from its letter
-            texts = [unicodedata.normalize("NFC", text) for text in written]
-        ordered = natural_order(texts)
+        ordered = natural_order(texts := [text or names.empty for text in self._spelled(values)])
         fault = None if names.empty else first_fault(ordered, self.case, self.totals, names.markers)
         if fault:
-            self._refuse_text(names.column, written[texts.index(fault[0])], fault[1])
+            self._refuse_cell(names.column, values[texts.index(fault[0])], fault[1])
         if ordered == texts:
             return ordered, codes
         places = {name: i for i, name in enumerate(ordered)}

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -33,25 +32,16 @@ class File:
     decimal: str | None
     usual_mark: str | None = "."
     types: dict[int, str] = {}  # "number" or "time", for each column that is not text
-
-    @cached_property
-    def sample(self) -> Memory:
-        return self.read(SAMPLE_ROWS)
-
-    @property
-    def is_small(self) -> bool:
-        """Whether it is better read into memory."""
-        return self.sample.size < SAMPLE_ROWS
+    is_small = False  # whether it is better read into memory
 
     def cell(self, place: int) -> str:
         """SQL for a cell as it is fetched: a number, or else text."""
         return f"c{place}" if self.types.get(place) == "number" else f"(c{place}::VARCHAR)"
 
-    def readings(self, place: int) -> list[str]:
+    def readings(self, place: int, style: Style) -> list[str]:
         """Ways to read the column as a DOUBLE, the cheapest first."""
-        if self.types.get(place) == "number":
-            return [f"c{place}::DOUBLE"]
-        return self.sample.style(place).readings(self.cell(place))
+        is_number = self.types.get(place) == "number"
+        return [f"c{place}::DOUBLE"] if is_number else style.readings(self.cell(place))
 
     def numbered(self) -> str:
         """`scan`, with a column that counts the rows. This way holds it to one thread."""
@@ -59,12 +49,6 @@ class File:
 
     def loaded(self, rows: int | None = None) -> Memory:
         """The first rows in memory, or all."""
-        is_sampled = "sample" in vars(self) and self.sample.size < SAMPLE_ROWS
-        if is_sampled or (rows is not None and rows <= SAMPLE_ROWS):
-            return self.sample.loaded(rows)
-        return self.read(rows)
-
-    def read(self, rows: int | None) -> Memory:
         cells = ", ".join(map(self.cell, self.names))
         return self.in_memory(self.fetch(f"SELECT {cells} FROM file LIMIT {rows or 'NULL'}"))
 
@@ -106,6 +90,7 @@ class Scan:
     """Those of a file's first rows that are `kept`. It has `Memory`'s methods, on formulas."""
 
     file: File
+    sample: Memory
     names: dict[int, str]
     label: str
     kept: str = "true"
@@ -115,18 +100,21 @@ class Scan:
         return place not in self.file.types
 
     def style(self, place: int) -> Style:
-        return self.file.sample.style(place)
+        return self.sample.style(place)
 
     def number(self, place: int, low: float, high: float, blank: float | None) -> Column:
         within = f"BETWEEN {sql(low)} AND {sql(high)}"
-        tries = [f"WHEN {each} {within} THEN {each}" for each in self.file.readings(place)]
+        tries = [
+            f"WHEN {each} {within} THEN {each}"
+            for each in self.file.readings(place, self.style(place))
+        ]
         if blank is not None:
             tries.insert(-1, f"WHEN {sql(self.matches(place, MISSING))} THEN {sql(blank)}")
         stop = f"error('{_BAD_NUMBER}{json.dumps([place, low, high, blank])}')"
         return Formula(f"CASE {' '.join(tries)} ELSE {stop} END")
 
     def reading(self, place: int, thorough: bool = True) -> Column:
-        readings = self.file.readings(place)
+        readings = self.file.readings(place, self.style(place))
         # With `coalesce` alone, DuckDB would compute parts of all.
         tries = "".join(f"WHEN {each} IS NOT NULL THEN {each} " for each in readings)
         first = f"CASE {tries}END" if thorough else readings[0]
@@ -135,9 +123,8 @@ class Scan:
     def key(self, place: int, field: str | None = None, trimmed: bool = False) -> Key:
         cell = self.file.cell(place)
         if trimmed and self.is_text(place):
-            clean = [literal(each) for each in self.file.sample.written(place)[:5]]
-            # Where a column has few names, to compare a cell with them is quicker than to trim it.
-            known = ", ".join(clean) if 0 < len(clean) < 5 else "NULL"
+            # To compare a cell with a few usual names is quicker than to trim it.
+            known = ", ".join(map(literal, self.sample.written(place)[:5])) or "NULL"
             cell = f"CASE WHEN {cell} IN ({known}) THEN {cell} ELSE {self._text(place)} END"
         if field is not None:
             path = literal("/" + field.replace("~", "~0").replace("/", "~1"))
@@ -168,7 +155,7 @@ class Scan:
     def time(self, place: int) -> Column | None:
         if self.file.types.get(place) == "time":
             return Formula(f"coalesce(epoch(c{place}), 0)")
-        formats = time_formats(self.file.sample.written(place))
+        formats = time_formats(self.sample.written(place))
         return Formula(seconds_sql(self.file.cell(place), formats)) if formats else None
 
     def matches(self, place: int, pattern: str) -> Column:
@@ -184,7 +171,8 @@ class Scan:
         return replace(self, limit=min(rows, self.limit or rows))
 
     def loaded(self, rows: int | None = None) -> Memory:
-        memory = self.file.loaded(self.head(rows).limit if rows else self.limit)
+        rows = self.head(rows).limit if rows else self.limit
+        memory = (self.sample if rows and rows <= SAMPLE_ROWS else self.file).loaded(rows)
         if self.kept == "true":
             return memory
         return memory.where(self.file.fetch(f"SELECT {self.kept} FROM file LIMIT {memory.size}")[0])

@@ -13,6 +13,7 @@ import numpy as np
 from multiarm.checks import MAX_REWARD, limits_text
 from multiarm.tables import database
 from multiarm.tables.cells import PADDING, literal
+from multiarm.tables.source import SAMPLE_ROWS
 
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0, "wahr": 1, "falsch": 0}
 _BINARY = TRUTHS | {"0": 0, "1": 1, "0.0": 0, "1.0": 1}
@@ -57,8 +58,9 @@ class Style:
     truths: tuple[str, ...]  # how it spells 0 and 1, if it seems to hold nothing else
 
     @classmethod
-    def of(cls, texts: list[str], decimal: str | None, usual: str | None) -> "Style":
-        """The style that was asked for, or that these distinct texts prove, or the usual one."""
+    def of(cls, cells: list[Any], decimal: str | None, usual: str | None) -> "Style":
+        """The style that was asked for, or that these distinct cells prove, or the usual one."""
+        texts = [cell for cell in cells[:SAMPLE_ROWS] if isinstance(cell, str) and cell]
         binary = len(texts) <= 2 and all(text.lower() in _BINARY for text in texts)
         truths = tuple(texts) if binary else ()
         signs = "".join(texts)

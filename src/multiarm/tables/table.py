@@ -107,9 +107,12 @@ class Table(Rows):
         return self.where(self.matches(column, f"(?i){re.escape(text.strip())}"))
 
     def numbers(self, column: str, low: float = -math.inf, high: float = math.inf) -> np.ndarray:
-        """A `column` as float64, with a cell below `low` or above `high` refused.
+        """A column as float64. It may be the caller's own array, so do not write to it.
 
-        It may be the caller's own array, so do not write to it.
+        Args:
+            column: Its name, in any case.
+            low: A smaller number is refused.
+            high: So is a larger one.
         """
         return self.arrays([self.number(column, low, high)])[0]
 
@@ -118,9 +121,13 @@ class Table(Rows):
         return self.arrays([self._source.reading(self._place(column))])[0]
 
     def texts(self, column: str) -> list[str]:
-        """A `column` as trimmed text, where an empty cell is ""."""
+        """A column as trimmed text, where an empty cell is "".
+
+        Args:
+            column: Its name, in any case.
+        """
         values, codes = self._coded(column)
-        return np.array(as_texts(values), object)[codes].tolist()
+        return np.array(self._spelled(values), object)[codes].tolist()
 
     def labels(self, column: str) -> Labels:
         """Arm names in natural order (2 before 10), and each row's place among them."""
@@ -210,8 +217,9 @@ class Table(Rows):
             if rows and t.lower() not in _NO_NUMBER
         }
         if odd and _are_strays(odd, len(texts), int((~np.isnan(values)).sum())):
-            self._refuse_text(column, next(iter(odd)), (-MAX_REWARD, MAX_REWARD))
-        return np.array([text or None for text in texts], object)[codes] if odd else values
+            self._refuse_cell(column, next(iter(odd)), (-MAX_REWARD, MAX_REWARD))
+        categories = [text or None for text in self._spelled(written)]
+        return np.array(categories, object)[codes] if odd else values
 
     def _read_many(self, columns: Sequence[str]) -> Iterator[tuple[str, np.ndarray, Coded | None]]:
         """Each column's `readings`, with its cells unless all are plain numbers.

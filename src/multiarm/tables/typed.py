@@ -8,7 +8,9 @@ from multiarm.tables import database
 from multiarm.tables.cells import literal
 from multiarm.tables.files import UTF8, LocalFile, path_sql
 from multiarm.tables.scans import POSITION, File
+from multiarm.tables.spelling import Style
 
+SMALL_ROWS = 5_000
 KEYED_RECORDS = 20_000  # whose keys are the columns
 _TYPES = {
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|BOOLEAN|DECIMAL\(.*\)": "number",
@@ -26,6 +28,7 @@ class Parquet(File):
         self.scan = f"read_parquet({path_sql(local.path)})"
         names, types, *_ = self.fetch(f"FROM (DESCRIBE FROM {self.scan})")
         self.names, self.scan = dict(enumerate(names)), _renamed(self.scan, len(names))
+        self.is_small = self.fetch("SELECT count(*) FROM file")[0][0] < SMALL_ROWS
         self.types = {
             place: kind
             for place, each in enumerate(types)
@@ -40,7 +43,7 @@ class Parquet(File):
 
 
 class JsonLines(File):
-    is_small = False  # in memory, its numbers could not be told from its strings
+    """It is always scanned, since in memory its numbers could not be told from its strings."""
 
     def __init__(self, local: LocalFile) -> None:
         self.local, self.label, self.decimal = local, local.label, local.options.decimal
@@ -63,9 +66,9 @@ class JsonLines(File):
         scan = f"read_json({file}, records=true, columns={{{columns}}})"
         self.names, self.scan = dict(enumerate(names)), _renamed(scan, len(names))
 
-    def readings(self, place: int) -> list[str]:
+    def readings(self, place: int, style: Style) -> list[str]:
         # JSON's own numbers have a decimal point, whatever its strings have.
-        return [f"try_cast(c{place} AS DOUBLE)", *super().readings(place)]
+        return [f"try_cast(c{place} AS DOUBLE)", *super().readings(place, style)]
 
 
 def csv_to_parquet(source: Path, target: Path, types: dict[str, str]) -> None:
