@@ -6,14 +6,15 @@ from multiarm.encoding import BUCKETS, CATEGORIES, FOLDED, MAX_COLUMNS, Encoder,
 
 
 def test_columns_are_bounded_however_many_names_arrive():
-    encoder = Encoder()
+    encoder, row = Encoder(), np.zeros(MAX_COLUMNS)
     for user in range(5000):
-        encoder.encode({"user": f"u{user}"}, learn=True)
+        encoder.encode({"user": f"u{user}"}, row, MAX_COLUMNS, learn=True)
     assert len(encoder.columns) == CATEGORIES + BUCKETS
     for user in range(5000):
-        values, unseen = encoder.encode({f"k{user}": user}, learn=True)
+        row[:] = 0
+        unseen = encoder.encode({f"k{user}": user}, row, MAX_COLUMNS, learn=True)
     assert len(encoder.columns) == MAX_COLUMNS
-    assert values
+    assert row.sum() == 4999
     assert not unseen
 
 
@@ -34,6 +35,8 @@ def test_tags_and_embeddings_are_their_plain_columns():
     before = named.to_json()
     with pytest.raises(ma.InputError, match="'v' has 3 numbers, but it had 2"):
         named.update_many([0, 1], [1, 1], [{"v": [1, 2]}, {"v": [1, 2, 3]}])
+    with pytest.raises(ma.InputError, match="Context 2: The feature 'new' has 3 numbers"):
+        named.update_many([0, 1], [1, 1], [{"new": [1, 2]}, {"new": [1, 2, 3]}])
     assert named.to_json() == before
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import math
 import zlib
-from array import array
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
@@ -11,7 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from multiarm.checks import MAX_REWARD, InputError, show
-from multiarm.features import MAX_NUMBERS, PLAIN, Columns, Entries
+from multiarm.features import LISTED, MAX_FEATURES, MAX_NUMBERS, PLAIN, Columns, Entries
 
 # A column is a key's number, (key, category), (key, bucket), (None, bucket) for whatever came
 # late, or (key, length, place) for part of an embedding.
@@ -38,7 +37,6 @@ def folded(vectors: np.ndarray, width: int = FOLDED) -> np.ndarray:
 class Column(NamedTuple):
     name: Name
     key: int  # in order of arrival
-    numeric: bool  # then it is missing where its key is
     meaning: Any  # that contexts and arms can share: a category, a tag or a place in an embedding
 
 
@@ -52,26 +50,31 @@ class Encoder:
         self.burst, self.width = burst, width
         self.columns: dict[Name, int] = {}
         self.described: list[Column] = []
+        self.blank = np.zeros(MAX_FEATURES)  # the row of an empty dict, whose numbers are missing
         self.embeddings: dict[str, tuple[int, int]] = {}  # each one's length and first column
         self._categories: Counter[str] = Counter()
         self._keys: dict[str | None, int] = {}
 
-    def check_lengths(self, entries: Entries) -> None:
-        for key, (length, _) in self.embeddings.items():
-            if isinstance(given := entries.get(key), np.ndarray) and len(given) != length:
-                raise InputError(
-                    f"The feature {show(key)} has {len(given):,} numbers, but it had {length:,} "
-                    "before. Keep one length, or give the new embedding another key."
-                )
+    def check_lengths(self, kind: str, rows: Iterable[tuple[Any, Entries]]) -> None:
+        """Each row comes with its name or its number, or with None where it is the only one."""
+        lengths = {key: length for key, (length, _) in self.embeddings.items()}
+        for label, entries in rows:
+            for key, given in entries.items():
+                if type(given) is np.ndarray and lengths.setdefault(key, len(given)) != len(given):
+                    whose = "Its list of features" if key == LISTED else f"The feature {show(key)}"
+                    raise InputError(
+                        f"{kind} {show(label)}: "
+                        * (label is not None)
+                        + f"{whose} has {len(given):,} numbers, but it had {lengths[key]:,} "
+                        "before. Keep one length, or give the new embedding another key."
+                    )
 
-    def encode(
-        self, entries: Entries, room: int = MAX_COLUMNS, *, learn: bool = False
-    ) -> tuple[dict[int, float], float]:
-        """The values by column, and the sum of the squares of those that have no column.
+    def encode(self, entries: Entries, row: Any, room: int, *, learn: bool = False) -> float:
+        """Write into a blank row. Returns the sum of the squares of the values with no column.
 
         Only `learn` opens columns, up to `room` in all.
         """
-        values, unseen, burst = dict[int, float](), 0.0, self.burst if learn else 0
+        unseen, burst = 0.0, self.burst if learn else 0
         for key, given in entries.items():
             if isinstance(given, np.ndarray):
                 vector = folded(given, self.width)
@@ -80,24 +83,23 @@ class Encoder:
                         self._open((key, len(given), place))
                 length, first = self.embeddings.get(key, (0, 0))
                 if length == len(given):
-                    values.update(enumerate(vector.tolist(), first))
+                    row[first : first + len(vector)] = vector
                 else:
                     unseen += float(vector @ vector)
                 continue
-            for name, value in _named(key, given):
-                if name not in self.columns:
-                    name = self._shared(name, room)
+            for own, value in _named(key, given):
+                name = own if own in self.columns else self._shared(own, room)
                 if name not in self.columns and burst and len(self.columns) < room:
                     self._open(name)
                     burst -= 1
                 if (column := self.columns.get(name)) is None:
                     unseen += value * value
                 else:
-                    values[column] = values.get(column, 0.0) + value
-        return values, unseen
+                    row[column] = value if name is own else row[column] + value
+        return unseen
 
     def fill(self, context: dict[str, Any], row: Any) -> bool:
-        """`encode` into a blank row, for an unchecked dict. False where anything is unusual."""
+        """A quick `encode`, for an unchecked dict. False where anything is unusual."""
         columns = self.columns
         for key, value in context.items():
             kind = type(value)
@@ -154,9 +156,9 @@ class Encoder:
         elif not isinstance(name, str) and isinstance(name[1], str):
             self._categories[name[0]] += 1
             meaning = name[1]
-        numeric = isinstance(name, str) or len(name) == 3
+        self.blank[column] = math.nan if isinstance(name, str) or len(name) == 3 else 0.0
         number = self._keys.setdefault(key, len(self._keys))
-        self.described.append(Column(name, number, numeric, meaning))
+        self.described.append(Column(name, number, meaning))
 
 
 def _named(key: str, given: Any) -> list[tuple[Name, float]]:
@@ -176,15 +178,14 @@ def as_matrix(rows: list[Entries] | np.ndarray) -> np.ndarray:
     if isinstance(rows, np.ndarray):
         return rows
     encoder, room = Encoder(), min(MAX_COLUMNS, max(MAX_MATRIX_SIZE // len(rows), 64))
-    columns, values, counts = array("q"), array("d"), array("q")
+    spare = np.zeros(room).data
     for row in rows:
-        encoded = encoder.encode(row, room, learn=True)[0]
-        columns.extend(encoded)
-        values.extend(encoded.values())
-        counts.append(len(encoded))
-    matrix = np.zeros((len(rows), max(len(encoder.columns), 1)))
-    matrix[:, [place for place, each in enumerate(encoder.described) if each.numeric]] = np.nan
-    matrix[np.repeat(np.arange(len(rows)), counts), columns] = values
+        if not encoder.fill(row, spare):
+            encoder.encode(row, spare, room, learn=True)
+    matrix = np.tile(encoder.blank[: max(len(encoder.columns), 1)], (len(rows), 1))
+    for row, cells in zip(rows, matrix, strict=True):
+        if not encoder.fill(row, cells):
+            encoder.encode(row, cells, room)
     if not (missing := np.isnan(matrix)).any():
         return matrix
     marks = np.unique(missing[:, missing.any(axis=0)], axis=1)

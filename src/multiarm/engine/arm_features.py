@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from multiarm.checks import Arm, InputError, number, show
+from multiarm.checks import Arm, InputError, number
 from multiarm.encoding import ARM_FOLDED, Encoder
 from multiarm.engine.policy import CURVE_GROUPS, GROUPS
-from multiarm.engine.tables import Tables, check_size, split
-from multiarm.features import LISTED, Entries, checked_entries
+from multiarm.engine.tables import ARM_ROOM, Tables, check_size, split
+from multiarm.features import Entries, checked_entries
 
 MAX_COLUMNS = 128
 KNOTS = np.linspace(-2, 2, 5)  # of a curve, in standard deviations
@@ -30,7 +30,7 @@ class ArmFeatures:
 
     def __init__(self, tables: Tables, features: list[Entries]) -> None:
         self.tables, self.features, self.encoder = tables, features, Encoder(width=ARM_FOLDED)
-        self.policy = tables.state.policy
+        self.policy, self._scaling = tables.state.policy, tables.state.policy.scales_features
         self.scales: dict[str, tuple[Any, float]] = {}  # each key's centre and spread
         self.curved: list[str] = []
         self.counts: Counter[str] = Counter()  # of each key's values so far
@@ -41,15 +41,7 @@ class ArmFeatures:
         check_size(self.policy, arms, given.features, given.arm_features)
         if not any(new.values()):
             return
-        lengths = {key: length for key, (length, _) in self.encoder.embeddings.items()}
-        for arm, entries in new.items():
-            for key, value in entries.items():
-                if type(value) is np.ndarray and lengths.setdefault(key, len(value)) != len(value):
-                    where = f" in {show(key)}" * (key != LISTED)
-                    raise InputError(
-                        f"Arm {show(arm)} has {len(value):,} numbers{where}, "
-                        f"but the others have {lengths[key]:,}. Give them all one length."
-                    )
+        self.encoder.check_lengths("Arm", new.items())
         if not (self._scaling or given.arm_features) and self.tables.state["count"].any():
             raise InputError(
                 f"{self.policy.name} has learned a model for each arm, but arms with features "
@@ -61,27 +53,23 @@ class ArmFeatures:
             trial = Encoder(width=ARM_FOLDED)
             trial.restore(self.encoder.columns, MAX_COLUMNS)
             for entries in new.values():
-                trial.encode(entries, MAX_COLUMNS, learn=True)
+                trial.encode(entries, np.zeros(MAX_COLUMNS), MAX_COLUMNS, learn=True)
             columns = len(trial.columns) + (8 + len(KNOTS) * CURVE_GROUPS) * self._scaling
             check_size(self.policy, arms, given.features, min(columns, MAX_COLUMNS))
 
     def write(self, indices: Sequence[int], changed: bool = False) -> None:
         """Take in the features of some arms, which are new or else have `changed`."""
         tables, given = self.tables, self.tables.state.given
-        moved, known = indices if changed else range(0), len(self.encoder.columns)
+        moved, played = indices if changed else (), tables.state["count"]
         if self._scaling and (keys := self._rescale(indices)):
             holders = (at for at, each in enumerate(self.features) if not keys.isdisjoint(each))
             indices = sorted({*indices, *holders})
-        rows = [
-            self.encoder.encode(self._scaled(self.features[index]), MAX_COLUMNS, learn=True)[0]
-            for index in indices
-        ]
-        if len(self.encoder.columns) > known:
-            self._widen()
-        played = tables.state["count"]
-        for index, values in zip(indices, rows, strict=True):
-            row, block = np.zeros(given.arm_features), tables.blocks[index]
-            row[list(values)] = list(values.values())
+        for index in indices:
+            row, known = np.zeros(ARM_ROOM), len(self.encoder.columns)
+            self.encoder.encode(self._scaled(self.features[index]), row, MAX_COLUMNS, learn=True)
+            if len(self.encoder.columns) > known:
+                self._widen()
+            row, block = row[: given.arm_features], tables.blocks[index]
             if played[index] and (row != block[: len(row)]).any():
                 shared, own = map(split, (tables.shared, block), tables.shapes, tables.used)
                 self.policy.move_arm(shared, own, row, index in moved)
@@ -100,20 +88,15 @@ class ArmFeatures:
             self.scales[key] = centre, number("A spread", spread, 0, above=True)
         self._widen()
 
-    @property
-    def _scaling(self) -> bool:
-        return self.policy.scales_features
-
     def _widen(self) -> None:
         given, count = self.tables.state.given, len(self.encoder.columns)
-        width = (
-            count | 3 if self._scaling and count else count
-        )  # with the constant, a multiple of 4
+        # With the constant, a multiple of 4.
+        width = count | 3 if self._scaling and count else count
         if width != given.arm_features:
             self.tables.widen(given.features, width)
         curves = {key + CURVE: GROUPS - 1 - place for place, key in enumerate(self.curved)}
         groups = np.ones(width, np.int64)
-        for place, (name, key, _, meaning) in enumerate(self.encoder.described):
+        for place, (name, key, meaning) in enumerate(self.encoder.described):
             groups[place] = curves.get(name[0], 1 + key % (GROUPS - CURVE_GROUPS - 1))
             if meaning is not None and name[0] not in curves:
                 self.tables.places.setdefault(meaning, place + 1)

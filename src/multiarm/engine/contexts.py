@@ -84,9 +84,7 @@ class Contexts:
         self.form: int | str | None = None
         self._is_sound, self._address = entry_point(_all_finite, int), state.given.address
         self._shape: tuple[int] | None = None  # of a context that needs no more than copying
-        # For each column: its value, its group, and its value in a context that has no keys.
-        self._values, self._missing = np.zeros((2, MAX_FEATURES))
-        self._groups = np.full(MAX_FEATURES, NUMBER_GROUP)
+        self._values, self._groups = np.zeros(MAX_FEATURES), np.full(MAX_FEATURES, NUMBER_GROUP)
         state.given.point(context=self._values, context_groups=self._groups)
         self.tables.columns = self.encoder.described
         self.widen(0)
@@ -122,36 +120,31 @@ class Contexts:
             return
         context = checked(context)
         if use != Use.HISTORY and isinstance(context, dict):
-            self.encoder.check_lengths(context)
+            self.encoder.check_lengths("Context", [(None, context)])
         self._settle(form_of(context), use)
         self._put_checked(context, use)
 
     def rows(self, contexts: Any) -> Any:
         """Many contexts, checked."""
         rows = Columns.of(contexts) or checked_rows(contexts)
-        for row in rows if isinstance(rows, list) and self.encoder.embeddings else ():
-            self.encoder.check_lengths(row)
+        self.encoder.check_lengths("Context", enumerate(rows if isinstance(rows, list) else (), 1))
         return rows
 
     def parts(self, rows: Any, use: int) -> Iterator[tuple[slice, np.ndarray]]:
         """Checked rows as matrices. They come in pieces, since Ctrl-C cannot reach a kernel."""
         if len(rows) and getattr(rows, "size", 1):  # a matrix of no columns stands for none
             self._settle(form_of(rows[0]), use)
-        at, size = 0, 256
-        while at < len(rows):
-            stop = min(at + 1 + 2**32 // (self.tables.size + 10_000), len(rows))
-            if isinstance(rows, np.ndarray):
-                yield slice(at, stop), _narrowed(rows[at:stop])
-            elif isinstance(rows, Columns):
-                stop = yield from self._frame_parts(rows, at, min(stop, at + size), use)
-                # Few rows are laid out while columns still open, as each spoils the rest.
-                size = min(256 + 4 * (stop - at), 2**21 // (len(self._row) + 1))
-            else:
-                stop = at + 1
-                if not self._put_usual(rows[at]):
-                    self._put_checked(rows[at], use)
-                yield slice(at, stop), self._row[None]
-            at = stop
+        most = 1 + 2**32 // (self.tables.size + 10_000)
+        if isinstance(rows, Columns):
+            yield from self._frame_parts(rows, most, use)
+        elif isinstance(rows, np.ndarray):
+            for at in range(0, len(rows), most):
+                yield slice(at, at + most), _narrowed(rows[at : at + most])
+        else:
+            for at, row in enumerate(rows):
+                if not self._put_usual(row):
+                    self._put_checked(row, use)
+                yield slice(at, at + 1), self._row[None]
 
     def to_dict(self) -> dict[str, Any]:
         return {"form": self.form, "columns": list(self.encoder.columns)}
@@ -166,25 +159,23 @@ class Contexts:
         if form is not None:
             self._settle(form, Use.CHOICE)
 
-    def _frame_parts(self, rows: Columns, start: int, stop: int, use: int) -> Any:
-        """Whole runs of usual rows. Returns where it stopped, which is early if a column opens."""
-        matrix, at, known = (
-            np.tile(self._blank, (stop - start, 1)),
-            start,
-            len(self.encoder.columns),
-        )
-        unusual = self.encoder.fill_rows(rows, start, matrix)
-        for row in [*(start + np.flatnonzero(unusual)).tolist(), stop]:
-            if at < row:
-                self.state.given.unseen = 0.0
-                yield slice(at, row), matrix[at - start : row - start]
-            if row < stop:
-                self._put_checked(rows[row], use)
-                yield slice(row, row + 1), self._row[None]
+    def _frame_parts(self, rows: Columns, most: int, use: int) -> Iterator[tuple[slice, Any]]:
+        """Whole runs of usual rows, and the others one at a time."""
+        start = at = 0
+        while at < len(rows):
+            # Few rows are laid out while columns still open, as each spoils the rest.
+            size = min(256 + 4 * (at - start), most, 2**21 // (len(self._row) + 1), len(rows) - at)
+            start, known, matrix = at, len(self.encoder.columns), np.tile(self._blank, (size, 1))
+            unusual = start + np.flatnonzero(self.encoder.fill_rows(rows, start, matrix))
+            for row in [*unusual.tolist(), start + size]:
+                if at < row:
+                    self.state.given.unseen = 0.0
+                    yield slice(at, row), matrix[at - start : row - start]
+                if (at := row) < start + size:
+                    self._put_checked(rows[row], use)
+                    yield slice(row, at := row + 1), self._row[None]
                 if len(self.encoder.columns) > known:
-                    return row + 1
-            at = row + 1
-        return stop
+                    break
 
     def _put_usual(self, context: dict[str, Any]) -> bool:
         self._bytes[:] = self._blank
@@ -206,14 +197,10 @@ class Contexts:
     def _put_checked(self, context: Any, use: int) -> None:
         state, known = self.state, len(self.encoder.columns)
         if isinstance(context, dict):
-            learn = use >= Use.REWARD
-            values, state.given.unseen = self.encoder.encode(context, self._room, learn=learn)
+            self._bytes[:], learn = self._blank, use >= Use.REWARD
+            state.given.unseen = self.encoder.encode(context, self._values, self._room, learn=learn)
             if len(self.encoder.columns) > known:
                 self._follow_encoder(known)
-            cells = self._bytes
-            cells[:] = self._blank
-            for column, value in values.items():
-                cells[column] = value
         elif self.form is None:
             state.given.unseen = float(context @ context)
         else:
@@ -223,8 +210,7 @@ class Contexts:
         """Take in the columns that have opened since there were `known`."""
         if (columns := len(self.encoder.columns)) > len(self._row):
             self.widen(_padded(self.state.policy, columns), self._room)
-        for place, (name, key, numeric, _) in enumerate(self.encoder.described[known:], known):
-            self._blank[place] = math.nan if numeric else 0.0
+        for place, (name, key, _) in enumerate(self.encoder.described[known:], known):
             if not isinstance(name, str):
                 self._groups[place] = KEY_GROUP + key % (GROUPS - KEY_GROUP)
         self.tables.match(known)
@@ -237,7 +223,7 @@ class Contexts:
         self.tables.widen(features, self.state.given.arm_features, room)
         self._row = self._values[:features]
         self._bytes: Any = self._row.data
-        self._blank: Any = self._missing[:features].data
+        self._blank: Any = self.encoder.blank[:features].data
 
 
 def _narrowed(lists: np.ndarray) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Several distinct arms for one visit, best first."""
 
+import functools
+
 import numpy as np
 
 from multiarm.checks import MAX_ARMS, InputError, whole
@@ -77,8 +79,9 @@ def _own_ranking(
     frame, scores, count = state.frame, state.scores[eligible], len(eligible)
     share = max(frame.share, min(0.1, frame.step ** (-1 / 3)) * (frame.floor == AUTO_FLOOR))
     if state.policy.shape != Shape.INDEX:
-        rankings = _sampled(state, scores, state.spreads[eligible], slots)
-        own = np.array([np.bincount(each, None, count) for each in rankings.T]) / len(rankings)
+        beliefs = np.append(scores, state.spreads[eligible]).tobytes()
+        seed = frame.seed, int(state["count"].sum()), slots
+        rankings, own = _sampled(state.policy.shape, beliefs, slots, seed)
         return rankings[random.integers(len(rankings))], own, share
     places, own, left = list[int](), np.zeros((slots, count)), np.ones(count, bool)
     while (slot := len(places)) < slots:  # arms that tie share their positions evenly
@@ -88,16 +91,25 @@ def _own_ranking(
     return np.array(places), own, share
 
 
-def _sampled(state: State, first: np.ndarray, second: np.ndarray, slots: int) -> np.ndarray:
-    """Rankings that change only as rewards come. A draw is among them, so shares are exact."""
-    random = np.random.default_rng([state.frame.seed, int(state["count"].sum()), slots])
+@functools.lru_cache(4)
+def _sampled(
+    shape: Shape, beliefs: bytes, slots: int, seed: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rankings that change only as rewards come, and their shares by [position, arm].
+
+    A draw is among them, so the shares are its exact probabilities.
+    """
+    random, (first, second) = np.random.default_rng(seed), np.frombuffer(beliefs).reshape(2, -1)
     size = min(max(SAMPLED_CELLS // len(first), 16), 512), len(first)
-    if state.policy.shape == Shape.LOTTERY:
+    if shape == Shape.LOTTERY:
         draws = first.clip(-1e12, 1e12) + random.gumbel(size=size)
-    elif state.policy.shape == Shape.BETA:
+    elif shape == Shape.BETA:
         draws = random.beta(first, second, size)
     else:
         draws = first + second * random.standard_normal(size)
     order = random.permuted(np.indices(size)[1], axis=1)  # so that ties fall evenly
     best = np.argsort(-np.take_along_axis(draws, order, 1), axis=1)[:, :slots]
-    return np.take_along_axis(order, best, 1)
+    rankings = np.take_along_axis(order, best, 1)
+    return rankings, np.array([np.bincount(each, None, len(first)) for each in rankings.T]) / size[
+        0
+    ]

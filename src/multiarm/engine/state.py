@@ -1,6 +1,6 @@
 """The arrays that hold what a policy has learned, in one lane or in many."""
 
-from typing import cast
+import functools
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from multiarm.engine.exploration import exploring_kernel
 from multiarm.engine.frame import ARM_FIELDS, AUTO_FLOOR, Frame, Given
 from multiarm.engine.hooks import OWN_FIELDS, habits
 from multiarm.engine.kernel import kernel_addresses
-from multiarm.engine.policy import Fields, Policy
+from multiarm.engine.policy import Policy
 from multiarm.engine.standings import ARM_STANDING, DERIVED, RUN_STANDING, needed_evidence
 from multiarm.jit.records import address_of, aligned
 from multiarm.numerics.beta import GROUP, KEYS, WORK
 from multiarm.numerics.streams import run_keys
 
 BY_LANE = "run_keys", "pick_keys", "bars", "leaders", "chosen", "rewards"
+_run_keys = functools.lru_cache(64)(run_keys)  # a saved bandit may be opened for each request
 
 
 class State:
@@ -39,17 +40,15 @@ class State:
         )
         frame.seed, frame.floor, frame.sign = seed, floor, sign
         self.habits = habits(type(policy))
-        self.fields = [*ARM_FIELDS, *policy.arm_state, *OWN_FIELDS * self.habits.restarts]
+        fields = *ARM_FIELDS, *policy.arm_state, *OWN_FIELDS * self.habits.restarts
+        self.fields = {field: row for row, field in enumerate(fields)}
         self._run_buffers, self._arm_buffers = policy.run_buffers(), policy.arm_buffers()
         # The rows are those of `hooks.run_record` and `hooks.arm_record`.
         run_rows = len(policy.run_state) + 1 + 2 * len(self._run_buffers)
         arrays = frame.allocate(run_state=run_rows * lanes, **dict.fromkeys(BY_LANE, lanes))
-        self.chosen, self.rewards, frame.rewarded = (
-            arrays["chosen"],
-            arrays["rewards"],
-            frame.chosen,
-        )
-        arrays["run_keys"][:] = run_keys(seed, 0, lanes)
+        self.chosen, self.rewards = arrays["chosen"], arrays["rewards"]
+        frame.rewarded = frame.chosen
+        arrays["run_keys"][:] = _run_keys(seed, 0, lanes)
         self._run_rows = arrays["run_state"].reshape(run_rows, lanes)
         self._run_rows.T[:, : len(policy.run_state)] = [*policy.run_state.values()]
         self.run_state = arrays["run_state"][: len(policy.run_state) * lanes]
@@ -73,7 +72,7 @@ class State:
         self.hold(np.zeros(lanes * (self._shared + arms * self.arm_memory)))
 
     def __getitem__(self, field: str) -> np.ndarray:
-        return self.arm_state[self.fields.index(field), : self.frame.arms * self.lanes]
+        return self.arm_state[self.fields[field], : self.frame.arms * self.lanes]
 
     def signed(self, values: np.ndarray) -> np.ndarray:
         """Estimates or scores in the user's own sign."""
@@ -94,9 +93,11 @@ class State:
 
     def _start_arms(self, arms: int) -> None:
         """Take the spare arms into use, until there are that many."""
-        for field, value in self._acting.new_arm(cast("Fields", self)).items():
-            for name in {field, f"own_{field}"}.intersection(self.fields):
-                self._rows[self.fields.index(name), self.frame.arms : arms * self.lanes] = value
+        for field, value in self._acting.new_arm(self).items():  # type: ignore[arg-type]
+            cells = slice(self.frame.arms, arms * self.lanes)
+            self._rows[self.fields[field], cells] = value
+            if self.habits.restarts and field in ARM_FIELDS:
+                self._rows[self.fields[f"own_{field}"], cells] = value
         self._count_arms(arms)
 
     def _count_arms(self, arms: int) -> None:
@@ -114,7 +115,7 @@ class State:
 
     def hold(self, memory: np.ndarray) -> None:
         """Each lane's memory has a shared part, then one for each arm. Buffers end each part."""
-        self.memory, self.given.memory = memory, address_of(memory)
+        self.memory, self.given.memory = memory, memory.size and address_of(memory)
         if self._run_buffers or self._arm_buffers:
             arms, lanes = self.frame.arms, self.lanes
             ends = np.add.outer(

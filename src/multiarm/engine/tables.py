@@ -66,12 +66,11 @@ def _reserved(*shape: int) -> np.ndarray:
     return np.ndarray(shape, float, pages)
 
 
-def _laid_out(tables: list[np.ndarray], shapes: Shapes, *rows: int) -> np.ndarray:
-    """New memory that holds the tables, each padded or cut to its new shape."""
-    memory = _reserved(*rows, count_floats(shapes))
+def _filled(memory: np.ndarray, shapes: Shapes, tables: list[np.ndarray]) -> np.ndarray:
+    """Copy tables into zeros, each padded or cut to its new shape. Blank pages stay untouched."""
     for old, new in zip(tables, split(memory, shapes), strict=False):
         both = tuple(map(slice, map(min, old.shape, new.shape)))
-        new[both] = old[both]
+        np.copyto(new[both], old[both], where=old[both].view(np.int64) != 0)
     return memory
 
 
@@ -93,7 +92,7 @@ class Tables:
             given.point(partners=np.zeros(given.capacity, np.int64))
             self.match()
         if arm_features > given.arm_capacity:
-            given.arm_capacity = max(arm_features, min(ARM_ROOM, ALL_ARMS_ROOM // arms))
+            given.arm_capacity = min(ARM_ROOM, max(2 * arm_features, ALL_ARMS_ROOM // arms))
         # A dense fit gains nothing by spare columns, as it goes through them all.
         columns = given.capacity if policy.scales_features else features
         shared, _ = policy.context_shapes(columns, arm_features)
@@ -141,11 +140,13 @@ class Tables:
         return [block[kept] for block in self.blocks]
 
     def _hold_shared(self, tables: list[np.ndarray], shapes: Shapes) -> None:
-        self.shared = _laid_out(tables, shapes)
+        zeros = _reserved if self.state.policy.scales_features else np.zeros  # which are all used
+        self.shared = _filled(zeros(count_floats(shapes)), shapes, tables)
         self.state.given.point(shared_tables=self.shared)
 
     def _hold_blocks(self, used: np.ndarray, shapes: Shapes) -> None:
-        self.blocks = list(_laid_out(split(used, self.used[1]), shapes, self.state.frame.arms))
+        memory = _reserved(self.state.frame.arms, count_floats(shapes))
+        self.blocks = list(_filled(memory, shapes, split(used, self.used[1])))
         self._addresses = array("q", map(address_of, self.blocks))
         self.state.given.kept = self.blocks, self._addresses  # for as long as kernels can read them
         self.state.given.arm_blocks = self._addresses.buffer_info()[0]

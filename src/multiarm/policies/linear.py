@@ -107,16 +107,16 @@ class Ridge(Regression):
         models = 1 if shared else len(arms)
         period = 16.0 * max(models * (size - 1), 64) if size <= REFITTED else math.inf
         period = max(min(period, 1 / (16 * (1 - self.discount))), 1.0)
-        turn = min(max(run.turn, 0.0), models)
-        ahead = models - (turn - arm.index - 1) % models
-        if ahead / models * period + 1 > self.coming:  # or a refit comes before the next score
+        turn, pace = min(max(run.turn, 0.0), models), models / period
+        ahead = 1 - turn + (0 if shared else arm.index + models * (arm.index + 1 <= turn))
+        if ahead > pace * (self.coming - 1):  # or else a refit comes before the next score
             start_coefficients(model, size, 1 / self.ridge)
             square = absorb(model, size, x, reward, work)
             arm.squares += 0.0 if shared else square
             run.squares += square if shared else 0.0
-        for index in range(int(turn), int(turn + models / period)):
+        for index in range(int(turn), int(turn + pace)):
             _refit(self, run, arms[index % models], math.pow(self.discount, period))
-        run.turn, self.scratch[0] = (turn + models / period) % models, expected
+        run.turn, self.scratch[0] = turn + pace - models * (turn + pace >= models), expected
 
 
 @inlined
