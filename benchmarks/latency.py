@@ -1,8 +1,8 @@
 """The slowest call of a bandit over its median call: python -m benchmarks.latency [WORD ...]
 
 Words pick the rows that hold them. Each row is played three times, and each call counts with its
-least CPU time, which leaves out what other programs cost it. Only the first visit is not counted,
-since it makes the model.
+least CPU time, which leaves out what other programs cost it. The first call of each kind is not
+counted, since it may make the model.
 """
 
 import gc
@@ -27,6 +27,11 @@ def arriving(random, step):
     return visitor | {"likes": [str(random.zipf(2)) for _ in range(2)]}
 
 
+def small(random, step):
+    """A dict that is quick to learn, with a new category now and then."""
+    return {"x": random.random(), "kind": str(random.integers(1 + step // 100))}
+
+
 def item(random, step):
     return {"brand": str(random.zipf(1.5)), "price": random.lognormal(), "age": random.random()}
 
@@ -35,22 +40,22 @@ def nothing(random, step):
     return None
 
 
-CONTEXTS = {"none": nothing, "arriving": arriving} | {n: numbers(n) for n in (10, 200, 3072)}
+CONTEXTS = {"none": nothing, "small": small, "arriving": arriving}
+CONTEXTS |= {count: numbers(count) for count in (10, 190, 600, 2000, 3072)}
 # The policy, its arms, their features, the context and the steps.
 ROWS = [
-    *(("auto", arms, nothing, "none", 1500) for arms in (2, 10_000)),
-    *(("contextual", arms, nothing, "arriving", 1500) for arms in (2, 10, 1000)),
-    *(("contextual", 5, nothing, size, 1500) for size in (10, 200, 3072)),
-    ("contextual", 1000, nothing, 10, 1500),
+    *(("auto", arms, nothing, "none", 1000) for arms in (2, 10_000)),
+    *(("contextual", 10, nothing, context, 1000) for context in (10, 190, 2000, 3072, "small")),
+    *(("contextual", arms, nothing, "arriving", 1000) for arms in (2, 10, 1000)),
     ("contextual", 50, item, "arriving", 1500),
-    ("contextual", 10_000, item, "arriving", 300),
-    *(("lin-ucb", arms, nothing, 10, 3000) for arms in (2, 10)),
-    ("lin-ucb:discount=0.999", 1000, nothing, 10, 1500),
-    ("lin-ucb", 2, nothing, 200, 7000),
-    ("lin-ucb:discount=0.999", 5, nothing, 3072, 500),
-    ("lin-ucb", 10, nothing, "arriving", 1500),
-    ("lin-thompson", 100, nothing, "arriving", 500),
+    ("contextual", 10_000, item, "arriving", 100),
+    *(("lin-ucb", 10, nothing, context, 2000) for context in (10, "small")),
+    ("lin-ucb", 2, nothing, 190, 3500),
+    ("lin-ucb", 10, nothing, "arriving", 1000),
     ("lin-ucb", 50, item, 10, 300),
+    ("lin-thompson", 100, nothing, "arriving", 500),
+    ("lin-ucb:discount=0.999", 1000, nothing, 10, 1000),
+    *(("lin-ucb:discount=0.999", 5, nothing, context, 200) for context in (3072, 600)),
 ]
 
 

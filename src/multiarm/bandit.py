@@ -247,8 +247,11 @@ class Bandit(Summarised):
             arm: Its name.
             features: With these, a contextual policy starts it from what similar arms earned.
         """
-        with self._lock:
+        try:
+            self._lock.acquire()
             self.decider.add_arm(arm, features)
+        finally:
+            self._lock.release()
 
     def set_features(self, arm: Arm, features: Context) -> None:
         """Replace an arm's features. It keeps its rewards.

@@ -1,5 +1,6 @@
 """A bandit's arms by name, with their features."""
 
+import contextlib
 import itertools
 import json
 import numbers
@@ -40,6 +41,7 @@ class Roster:
         self._serials: dict[Any, int] = dict(zip(self.names, itertools.count()))
         self._order = array("q", np.arange(len(self.names), dtype=np.int64).tobytes())
         self.indices = self._serials.copy()  # those found since the last removal
+        self._kinds = set(map(type, self.names))
         self.removed: dict[str, None] = {}
         self.features: list[Entries] = [{}] * len(self.names)
         self._texts: dict[int, str] = {}  # by the id of an arm's entries, which `_kept` reserves
@@ -72,13 +74,14 @@ class Roster:
             serials = sorted(set(map(self._serial, among)))
         if not serials:
             raise InputError("among is empty, but a choice needs an arm. List at least one.")
-        return (
-            serials if self._order[-1] < len(self._order) else np.searchsorted(self._order, serials)
-        )
+        gaps = self._order[-1] >= len(self._order)
+        return np.searchsorted(self._order, serials) if gaps else serials
 
     def checked_new(self, arm: Arm) -> Arm:
         name = arm if type(arm) is str else arm_name(arm)
-        check_new_arm(name, name in self._serials or _twin(name) in self._serials, len(self.names))
+        self._kinds.add(type(name))
+        twinned = len(self._kinds) > 1 and _twin(name) in self._serials
+        check_new_arm(name, twinned or name in self._serials, len(self.names))
         return name
 
     def add(self, name: Arm, features: Entries) -> None:
@@ -113,8 +116,8 @@ class Roster:
         return f"[{', '.join(texts)}]"
 
     def _serial(self, arm: Any) -> int:
-        for name in (arm, _twin(arm)) if isinstance(arm, str | numbers.Number) else ():
-            if name in self._serials:
+        for name in (arm, _twin(arm)):
+            with contextlib.suppress(KeyError, TypeError):
                 return self._serials[name]
         raise unknown("arm", arm, self.names) from None
 

@@ -191,6 +191,8 @@ class Contexts:
                 self.widen(columns)
                 self._shape = (form,) if columns == form else None
                 self._pack, state.given.unseen = struct.Struct(f"{form}d").pack_into, 0.0
+        elif self.form is None and use != Use.READING:
+            self.widen(len(self._row), self._room)  # so that the first reward need not
         if use != Use.READING:
             self.form = form
 

@@ -75,33 +75,25 @@ def _filled(memory: np.ndarray, shapes: Shapes, tables: list[np.ndarray]) -> np.
 
 
 class Tables:
-    """`shapes` is the layout of the shared tables and of a block. `used` is what may hold data."""
+    """`shapes` is the layout of the shared tables and of a block."""
 
     def __init__(self, state: State) -> None:
         self.state, self.shared, self.blocks = state, np.empty(0), list[np.ndarray]()
-        self.shapes = self.used = Shapes(), Shapes()
+        self.shapes = Shapes(), Shapes()
         self.columns: list[Column] = []  # of contexts
         self.places: dict[object, int] = {}  # in an arm's row, from 1, by meaning
 
+    @property
+    def used(self) -> tuple[Shapes, Shapes]:
+        """The corner of each table that may hold data."""
+        given = self.state.given
+        return self.state.policy.context_shapes(given.features, given.arm_features)
+
     def widen(self, features: int, arm_features: int, room: int = 0) -> None:
         """Make more columns usable. If that takes new memory, it gets `room` for that many."""
-        policy, given, arms = self.state.policy, self.state.given, self.state.frame.arms
-        check_size(policy, arms, features, arm_features)
-        if features > given.capacity:
-            given.capacity = max(features, room)
-            given.point(partners=np.zeros(given.capacity, np.int64))
-            self.match()
-        if arm_features > given.arm_capacity:
-            given.arm_capacity = min(ARM_ROOM, max(2 * arm_features, ALL_ARMS_ROOM // arms))
-        # A dense fit gains nothing by spare columns, as it goes through them all.
-        columns = given.capacity if policy.scales_features else features
-        shared, _ = policy.context_shapes(columns, arm_features)
-        _, each = policy.context_shapes(given.capacity, given.arm_capacity)
-        if shared != self.shapes[0]:
-            self._hold_shared(split(self.shared, self.shapes[0], self.used[0]), shared)
-        if each != self.shapes[1] or not self.blocks:
-            self._hold_blocks(np.array(self._used_blocks()), each)
-        self.shapes, self.used = (shared, each), policy.context_shapes(features, arm_features)
+        policy, given = self.state.policy, self.state.given
+        if arm_features or features > given.capacity or not given.capacity:
+            self._lay_out(features, arm_features, room)
         given.features, given.arm_features = features, arm_features
         given.point(scratch=np.zeros(policy.scratch_size(features, arm_features)))
 
@@ -134,10 +126,29 @@ class Tables:
         self._hold_shared(split(shared, self.used[0]), self.shapes[0])
         self._hold_blocks(blocks.reshape(len(self.blocks), -1), self.shapes[1])
 
+    def _lay_out(self, features: int, arm_features: int, room: int) -> None:
+        policy, given, arms = self.state.policy, self.state.given, self.state.frame.arms
+        check_size(policy, arms, features, arm_features)
+        if features > given.capacity or not given.capacity:
+            given.capacity = max(features, room)
+            given.point(partners=np.zeros(given.capacity, np.int64))
+            self.match()
+        if arm_features > given.arm_capacity:
+            given.arm_capacity = min(ARM_ROOM, max(2 * arm_features, ALL_ARMS_ROOM // arms))
+        # A dense fit gains nothing by spare columns, as it goes through them all.
+        columns = given.capacity if policy.scales_features else features
+        shared, _ = policy.context_shapes(columns, arm_features)
+        _, each = policy.context_shapes(given.capacity, given.arm_capacity)
+        if shared != self.shapes[0]:
+            self._hold_shared(split(self.shared, self.shapes[0], self.used[0]), shared)
+        if each != self.shapes[1] or not self.blocks:
+            self._hold_blocks(np.array(self._used_blocks()), each)
+        self.shapes = shared, each
+
     def _used_blocks(self) -> list[np.ndarray]:
         places = split(np.arange(count_floats(self.shapes[1])), self.shapes[1], self.used[1])
         kept = np.concatenate([np.arange(0), *places], axis=None)
-        return [block[kept] for block in self.blocks]
+        return [block.take(kept) for block in self.blocks]
 
     def _hold_shared(self, tables: list[np.ndarray], shapes: Shapes) -> None:
         zeros = _reserved if self.state.policy.scales_features else np.zeros  # which are all used
@@ -146,7 +157,7 @@ class Tables:
 
     def _hold_blocks(self, used: np.ndarray, shapes: Shapes) -> None:
         memory = _reserved(self.state.frame.arms, count_floats(shapes))
-        self.blocks = list(_filled(memory, shapes, split(used, self.used[1])))
+        self.blocks = list(_filled(memory, shapes, split(used, self.used[1]) if used.size else []))
         self._addresses = array("q", map(address_of, self.blocks))
         self.state.given.kept = self.blocks, self._addresses  # for as long as kernels can read them
         self.state.given.arm_blocks = self._addresses.buffer_info()[0]

@@ -23,7 +23,7 @@ from multiarm.numerics.ridge import (
     widen,
 )
 
-REFITTED = 300  # coefficients, past which a refit takes too long to be made without need
+REFITTED = 200  # coefficients, past which a refit takes too long to be made without need
 
 
 @dataclass(frozen=True)
