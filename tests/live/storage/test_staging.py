@@ -49,10 +49,10 @@ def before_each_transaction(patch, store, act):
     def begin(self):
         if self is store._repository.connection:
             act()
-        return original(self)
+        original(self)
 
-    original = Connection._transaction
-    patch.setattr(Connection, "_transaction", begin)
+    original = Connection._begin
+    patch.setattr(Connection, "_begin", begin)
 
 
 @pytest.mark.parametrize("crashes", [True, False])

@@ -23,8 +23,7 @@ class Busy(Exception):
 
 
 class _Local(threading.local):
-    transaction: Any
-    cursor: Any = None  # during that
+    cursor: Any = None  # during a transaction
     is_shared = False
     locked: dict[str, Any]  # in a shared transaction, the experiments' rows that were read ahead
     deferred: dict[tuple[Any, str], list[Any]]  # and the rows that it has yet to write
@@ -75,23 +74,31 @@ class Connection(Sessions):
 
     def __enter__(self) -> None:
         """A transaction: what is written is on disk when it ends, or none of it is."""
-        if not (local := self.local).is_shared:
-            local.transaction = self._transaction()
-            local.transaction.__enter__()
-
-    def __exit__(self, *error: Any) -> None:
         if not self.local.is_shared:
-            self.local.transaction.__exit__(*error)
+            self._begin()
 
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def __exit__(self, _: object, error: BaseException | None, __: object = None) -> None:
+        if not self.local.is_shared:
+            self._end(error)
+
+    def _begin(self) -> None:
+        """With `_end`, as `session` under the writer's lock. Generators would cost a tenth more."""
+        local = self.local
+        self.writer.__enter__()
+        try:
+            local.cursor = self._borrow(self.begin, (), local.is_shared)
+        except BaseException:
+            self.writer.__exit__(None, None, None)
+            raise
+        pacing.thread.is_awaited = self.has_one_writer or local.is_shared
+
+    def _end(self, error: BaseException | None) -> None:
         local = self.local
         try:
-            with self.writer, self.session(self.begin, urgent=local.is_shared) as local.cursor:
-                pacing.thread.is_awaited = self.has_one_writer or local.is_shared
-                yield
+            self._give_back(local.cursor, local.is_shared, error)
         finally:
             local.cursor, pacing.thread.is_awaited = None, False
+            self.writer.__exit__(None, None, None)
 
     @contextlib.contextmanager
     def shared(self) -> Iterator[None]:
@@ -99,7 +106,9 @@ class Connection(Sessions):
         local = self.local
         local.is_shared, local.locked, local.deferred = True, {}, {}
         try:
-            with self._transaction():
+            self._begin()
+            with contextlib.ExitStack() as ending:
+                ending.push(lambda _, error, __: self._end(error))
                 yield
                 self._write_deferred()
         finally:

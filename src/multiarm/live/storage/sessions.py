@@ -67,32 +67,49 @@ class Sessions(ABC):
         return StoreUnavailable(f"Cannot use {self.label}: {cause}.")
 
     @contextlib.contextmanager
-    def session(self, sql: str, values: Sequence[Any] = (), urgent: bool = False) -> Iterator[Any]:
+    def session(self, sql: str, values: Sequence[Any] = ()) -> Iterator[Any]:
         """A cursor that has run this statement. If that begins a transaction, this ends it."""
-        seconds, cursor, is_sound = STALL_SECONDS if urgent else LOCK_SECONDS, None, False
+        cursor = self._borrow(sql, values, False)
+        try:
+            yield cursor
+        except BaseException as error:
+            self._give_back(cursor, False, error)
+            raise
+        self._give_back(cursor, False, None)
+
+    def _borrow(self, sql: str, values: Sequence[Any], urgent: bool) -> Any:
+        """The session that was used last, or a new one if that no longer stands."""
+        seconds, cursor = STALL_SECONDS if urgent else LOCK_SECONDS, None
         try:
             self._permits[urgent].get(timeout=seconds)
         except queue.Empty:
             raise self.explained(TimeoutError("all its sessions are waiting")) from None
         try:
             try:
-                self.start(cursor := self._idle.pop(), sql, values, seconds)
+                return self.start(cursor := self._idle.pop(), sql, values, seconds)
             except (IndexError, self.failure):
                 if cursor is not None and not getattr(cursor.connection, "broken", False):
                     raise
-                self.start(cursor := self.connect().cursor(), sql, values, seconds)
-            try:
-                yield cursor
-            except InputError:
+            return self.start(cursor := self.connect().cursor(), sql, values, seconds)
+        except BaseException as error:
+            self._give_back(cursor, urgent, error)
+            raise
+
+    def _give_back(self, cursor: Any, urgent: bool, error: BaseException | None) -> None:
+        """Commit, unless there is an error. A failure of the driver is raised as our own."""
+        is_sound = False
+        try:
+            if error is None:
+                cursor.connection.commit()
+                self.finish(cursor)
+            elif isinstance(error, InputError) and cursor is not None:
                 cursor.connection.rollback()
-                is_sound = True
-                raise
-            cursor.connection.commit()
-            self.finish(cursor)
+            else:
+                raise error
             is_sound = True
-        except self.failure as error:
+        except self.failure as failure:
             self.close()  # the other sessions are likely to have the same fault
-            raise self.explained(error) from error
+            raise self.explained(failure) from failure
         finally:
             if is_sound:
                 self._idle.append(cursor)
