@@ -53,10 +53,11 @@ def test_ties_are_broken_evenly(arms):
     assert stats.chisquare(counts[leading]).pvalue > 0.001
 
 
-@pytest.mark.parametrize("policy", ["epsilon-greedy", "greedy", "auto", "auto:horizon=3000"])
-@pytest.mark.parametrize("problem", [ma.testbed(), ma.Bernoulli([0.02, 0.02, 0.01, 0.03])])
-def test_following_the_leader_changes_no_run(policy, problem):
+@pytest.mark.parametrize("policy", ["epsilon-greedy", "greedy", "thompson"])
+def test_rescoring_only_the_arm_that_learned_changes_no_run(policy):
+    problem = ma.Bernoulli([0.02, 0.02, 0.5, 0.45, 0.01, 0.03])
     steady = ma.Bandit(2, policy).policy
+    assert steady.steady
     searching = type("Searching", (type(steady),), {})(**steady.parameters())
     result = ma.simulate(problem, {"steady": steady, "searching": searching}, 3000, 200)
     assert (result["steady"].pulls == result["searching"].pulls).all()

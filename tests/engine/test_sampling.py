@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 import multiarm as ma
+from multiarm.engine.propensities import current_probabilities
+from multiarm.engine.sampling import Drawer
 from multiarm.numerics.quadrature import probability_of_best
 from multiarm.policies.registry import catalogue, describe
 
@@ -99,3 +101,16 @@ def test_regret_matches_the_simulation(local, clock, policy):
         ma.Bernoulli(means), {"it": policy}, 180, 2000, batch=30, floor="auto", workers=1
     )
     assert stats.mannwhitneyu(np.round(regrets, 6), simulated["it"].regret.round(6)).pvalue > 0.01
+
+
+def test_a_belief_whose_spread_is_nan_is_refused():
+    class Vague(ma.Policy):
+        shape = ma.Shape.NORMAL
+
+        def score(self, run, arm, step):
+            return arm.mean, arm.count / arm.count
+
+    state = ma.Bandit(2, Vague()).decider.state
+    for read in (current_probabilities, lambda state: Drawer(state, np.arange(2)).draw(1)):
+        with pytest.raises(ma.InputError, match="NaN"):
+            read(state)

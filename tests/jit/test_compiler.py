@@ -31,10 +31,18 @@ ONE_POLICY = """
 import multiarm as ma
 print(ma.Bandit(3, "uniform", seed=1).choose_many(20))
 """
+# Both kinds of kernel, as small as they come.
+TWO_KERNELS = """
+import ctypes
+from multiarm.jit.compiler import callback, quick_kernel
+from multiarm.numerics.streams import below, uniform
+called = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 3)(callback(below, []))
+print(called(2**31, 10), quick_kernel(uniform)(0) > 0.5)
+"""
 WATCHED = f"""
 from numba.core import event
 with event.install_recorder("numba:run_pass") as passes:
-    exec({ONE_POLICY!r})
+    exec({TWO_KERNELS!r})
 print("compiled" if passes.buffer else "loaded")
 """
 
@@ -76,24 +84,24 @@ def test_an_untested_release_of_numba_is_used_through_its_public_api(tmp_path, c
 
 
 @pytest.mark.skipif(not OVERRIDES or sys.platform != "linux", reason="needs our cache, on Linux")
-def test_the_cache_survives_damage_and_a_full_disk_and_needs_no_writing(tmp_path, capsys):
+def test_the_cache_survives_damage_and_a_full_disk_and_needs_no_writing(tmp_path):
     folders = {"NUMBA_CACHE_DIR": tmp_path / "first", "XDG_CACHE_HOME": tmp_path / "second"}
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))\n"
-    choices = here(ONE_POLICY, capsys)
-    assert run(WATCHED, **folders) == choices + "compiled\n"
-    assert run(full + WATCHED, **folders) == choices + "loaded\n"
+    answer = "5 True\n"
+    assert run(WATCHED, **folders) == answer + "compiled\n"
+    assert run(full + WATCHED, **folders) == answer + "loaded\n"
 
     emptied, altered, *_ = files = sorted(tmp_path.rglob("*.nbc"))
     emptied.write_bytes(b"")
     content = bytearray(altered.read_bytes())
     content[len(content) // 2] ^= 1
     altered.write_bytes(content)
-    assert run(full + WATCHED, **folders) == choices + "compiled\n"
+    assert run(full + WATCHED, **folders) == answer + "compiled\n"
     assert sorted(each for each in tmp_path.rglob("*") if each.is_file()) == files
-    assert run(WATCHED, **folders) == choices + "compiled\n"
+    assert run(WATCHED, **folders) == answer + "compiled\n"
 
     (tmp_path / "first").chmod(0o555)  # as another account finds it
-    assert run(WATCHED, **folders) == choices + "loaded\n"
+    assert run(WATCHED, **folders) == answer + "loaded\n"
     (tmp_path / "first").chmod(0o755)
 
 
@@ -117,4 +125,5 @@ print(bandit.values[0], all(each.cache_hits for each in callbacks))
     for folder in list(package.rglob("__pycache__")):
         shutil.rmtree(folder)
         folder.touch()
-    assert run(code, **copied | {"XDG_CACHE_HOME": callee, "HOME": callee}) == "4.0 False\n"
+    homeless = copied | {"XDG_CACHE_HOME": callee, "HOME": callee}
+    assert run(WATCHED, **homeless) == "5 True\ncompiled\n"

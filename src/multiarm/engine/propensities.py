@@ -17,6 +17,7 @@ from multiarm.numerics.vector import tie_bar
 
 _INDEX, _LOTTERY = int(Shape.INDEX), int(Shape.LOTTERY)
 _SAMPLED = -1  # in place of the shape, where hooks draw random numbers of their own
+BROKEN, MOVED, WEIGHED = -1, 0, 1  # a score is NaN; beliefs need new weights; all is done
 SAMPLES = 10_000  # of such a policy's choice; fewer past 100 arms
 
 
@@ -28,12 +29,12 @@ def current_scores(state: State) -> np.ndarray:
 def current_probabilities(state: State) -> np.ndarray:
     """Each arm's probability of being the next choice."""
     frame, eligible = state.frame, _eligible(state)
-    scored(state, eligible)
-    work = np.full((3, len(eligible)), np.nan)
-    if not _weigh(frame.address, shape_code(state), eligible, work):
+    work, probabilities = np.full((3, len(eligible)), np.nan), np.zeros(frame.arms)
+    given = frame.address, shape_code(state), eligible, work, state.run_state, state.arm_state
+    while (outcome := _weigh(*given)) != WEIGHED:
+        if outcome == BROKEN:
+            raise nan_score(state.policy)
         weigh_beliefs(state, eligible, work)
-    probabilities = np.zeros(frame.arms)
-    _fill(frame.address, work[0])
     probabilities[eligible] = state.probabilities[: len(eligible)]
     return probabilities
 
@@ -117,11 +118,20 @@ def score_without_trace(
 
 
 @inlined
-def weigh(address: int, shape: int, eligible: np.ndarray, work: np.ndarray) -> bool:
-    """Turn scores into weights. False where beliefs have moved, which takes `weigh_beliefs`.
+def weigh(
+    address: int,
+    shape: int,
+    eligible: np.ndarray,
+    work: np.ndarray,
+    run_state: np.ndarray,
+    arm_state: np.ndarray,
+) -> int:
+    """Score the eligible arms, and set the frame's `probabilities` and `favourites`.
 
     `work` has three rows by eligible arm: the weights, then the two numbers of each belief.
     """
+    if not score_without_trace(address, eligible, run_state, arm_state):
+        return BROKEN
     frame, ready = block_at(FRAME, address), True
     if shape == _SAMPLED:
         ready = work[1, 0] == frame.picks
@@ -135,15 +145,13 @@ def weigh(address: int, shape: int, eligible: np.ndarray, work: np.ndarray) -> b
     else:
         for place, index in enumerate(eligible):
             first, second = frame.scores[index], frame.spreads[index]
+            if math.isnan(second):  # which would never equal its copy
+                return BROKEN
             ready &= first == work[1, place] and second == work[2, place]
             work[1, place], work[2, place] = first, second
-    return ready
-
-
-@inlined
-def fill_probabilities(address: int, weights: np.ndarray) -> None:
-    """Set the frame's `probabilities` and `favourites`, for the arms that were scored last."""
-    frame, count = block_at(FRAME, address), len(weights)
+    if not ready:
+        return MOVED
+    weights, count = work[0], len(eligible)
     scale = (1 - frame.share) / weights.sum()
     for place in range(count):
         frame.probabilities[place] = weights[place] * scale + frame.share / count
@@ -152,6 +160,7 @@ def fill_probabilities(address: int, weights: np.ndarray) -> None:
         frame.among = count if count < frame.arms else 0
         call(frame.kernel, address, WEIGH)
         frame.among = 0
+    return WEIGHED
 
 
 @inlined
@@ -164,4 +173,4 @@ def _favourites(weights: np.ndarray) -> int:
     return code if count <= 2 else 0
 
 
-_score, _weigh, _fill = map(quick_kernel, (score_without_trace, weigh, fill_probabilities))
+_score, _weigh = quick_kernel(score_without_trace), quick_kernel(weigh)

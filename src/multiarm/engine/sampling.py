@@ -3,13 +3,7 @@
 import numpy as np
 
 from multiarm.engine.drivers import FRAME, note_one
-from multiarm.engine.propensities import (
-    fill_probabilities,
-    score_without_trace,
-    shape_code,
-    weigh,
-    weigh_beliefs,
-)
+from multiarm.engine.propensities import BROKEN, WEIGHED, shape_code, weigh, weigh_beliefs
 from multiarm.engine.state import State, nan_score
 from multiarm.jit.compiler import inlined, quick_kernel
 from multiarm.jit.records import Record, block_at
@@ -36,7 +30,7 @@ class Drawer:
         found, probabilities = self._found, self._probabilities
         given = self.address, self.shape, self.eligible, self.work, state.run_state, state.arm_state
         while (done := _draw(*given, found, probabilities, done)) < count:
-            if done < 0:
+            if done == BROKEN:
                 raise nan_score(state.policy)
             weigh_beliefs(state, self.eligible, self.work)
         chosen, favourites = found.tolist()
@@ -66,14 +60,12 @@ def _draw(
     probabilities: np.ndarray,
     start: int,
 ) -> int:
-    """How far it got before it needed new weights, or -1 where a score is NaN."""
+    """How far it got before it needed new weights, or else BROKEN."""
     frame = block_at(FRAME, address)
     for turn in range(start, len(probabilities)):
-        if not score_without_trace(address, eligible, run_state, arm_state):
-            return -1
-        if not weigh(address, shape, eligible, work):
-            return turn
-        fill_probabilities(address, work[0])
+        outcome = weigh(address, shape, eligible, work, run_state, arm_state)
+        if outcome != WEIGHED:
+            return BROKEN if outcome == BROKEN else turn
         place, probabilities[turn] = _pick(frame, len(eligible))
         found[0, turn], found[1, turn] = eligible[place], frame.favourites
         note_one(address, eligible[place])

@@ -131,7 +131,7 @@ def _pick_highest(frame: Record, scores: Pointer, count: int, tied: int) -> bool
             key = streams.mix(run_keys[lane] ^ shared)
             chosen[lane] = either(key < cut, any_of(key, count), leaders[lane])
     else:
-        for lane in range(lanes):
+        for lane in every_lane(frame):
             chosen[lane] = leaders[lane]
     return True
 

@@ -41,11 +41,24 @@ class _HelperLibrary(_KernelLibrary):
 
     codegen = SimpleNamespace(set_env=lambda name, environment: None)
 
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
+    def finalize(self) -> None:
         self._finalized = True
+
+    def _get_module_for_linking(self) -> Any:
+        """With all that it calls. Linking at each level instead would copy that many times."""
+        module, helpers, others = self._final_module.clone(), [self], {}
+        for helper in helpers:
+            for called in helper._linking_libraries:
+                if not isinstance(called, _HelperLibrary):
+                    others[called] = called._get_module_for_linking()
+                elif called not in helpers:
+                    helpers.append(called)
+        for each in [*(helper._final_module for helper in helpers[1:]), *others.values()]:
+            module.link_in(each, preserve=True)
+        for function in module.functions:
+            if not function.is_declaration and function.linkage.name == "external":
+                function.linkage = "linkonce_odr"  # since a kernel may get it from several helpers
+        return module
 
     def get_pointer_to_function(self, name: str) -> int:
         return 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -44,12 +45,12 @@ class Plan:
     def sign(self) -> int:
         return goal_sign(self.goal)
 
-    @property
+    @cached_property
     def points(self) -> np.ndarray:
         count = min(self.steps, MAX_POINTS)
         return np.arange(1, count + 1) * self.steps // count
 
-    @property
+    @cached_property
     def marks(self) -> np.ndarray:
         """The points at which the runs that are followed are noted one by one."""
         points = self.points

@@ -1,6 +1,7 @@
 """A task is some runs of one policy. It depends on nothing else, so any worker can play it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -55,7 +56,7 @@ class Task:
         """How many of its runs keep their paths."""
         return min(max(FOLLOWED - self.first, 0), self.runs)
 
-    @property
+    @cached_property
     def lanes(self) -> int:
         """Runs go side by side where there are enough, and their state stays in the cache."""
         plan, arms = self.plan, len(self.problem.arms)
@@ -106,7 +107,8 @@ class Task:
         delivers = plan.looks or not self.immediate
         moves = problem.drift or problem.features or problem.steps  # the last are rows in order
         ours = is_ours(type(problem)) and is_ours(type(policy)) and not problem.plain
-        stretches = ours and policy.rising and self._work >= STRETCH_WORK
+        least = STRETCH_WORK if lanes > 1 else STRETCH_WORK / 2  # since one lane gains more
+        stretches = ours and policy.rising and self._work >= least
         stretches &= not (delivers or moves or plan.floor == AUTO_FLOOR or INTERPRETED)
         return {
             "delivery": delivery() if delivers else 0,
