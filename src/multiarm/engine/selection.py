@@ -3,14 +3,14 @@
 import math
 from typing import Any
 
-from numpy import uint32
+from numpy import int64, uint32
 
-from multiarm.engine.frame import Frame, every_lane
+from multiarm.engine.frame import WIDE, Frame, every_lane
 from multiarm.engine.leaders import find_tie, search_lanes, search_one
 from multiarm.engine.policy import Shape
 from multiarm.jit.compiler import callback, inlined, once
 from multiarm.jit.instructions import either, trailing_zeros
-from multiarm.jit.records import Pointer, Record, block_at, shifted
+from multiarm.jit.records import Pointer, Record, block_at, local, shifted
 from multiarm.numerics import streams
 from multiarm.numerics.beta import fill_odds
 from multiarm.numerics.streams import BELIEFS, PICKS, step_key
@@ -119,6 +119,10 @@ def _pick_highest(frame: Record, scores: Pointer, count: int, tied: int) -> bool
     """Choose each lane's leader, with ties broken evenly, or else explore. False for a NaN."""
     lanes, run_keys, leaders, chosen = frame.lanes, frame.run_keys, frame.leaders, frame.chosen
     shared, cut = step_key(frame.seed, frame.picks, PICKS), exploring_keys(frame.share)
+    if tied and _are_many(frame):
+        if not _break_all_ties(frame, scores, count, shared):
+            return False
+        tied = 0
     while tied:
         lane, tied = trailing_zeros(tied), tied & (tied - 1)
         skip = any_of(streams.mix(run_keys[lane] ^ shared), -leaders[lane])
@@ -134,6 +138,33 @@ def _pick_highest(frame: Record, scores: Pointer, count: int, tied: int) -> bool
         for lane in every_lane(frame):
             chosen[lane] = leaders[lane]
     return True
+
+
+@inlined
+def _are_many(frame: Record) -> bool:
+    """Whether so many lanes have a tie that one pass over them all is quicker than one for each."""
+    leaders, tied = frame.leaders, 0
+    for lane in every_lane(frame):
+        tied += leaders[lane] < 0
+    return tied > WIDE // 4
+
+
+@inlined
+def _break_all_ties(frame: Record, scores: Pointer, count: int, shared: streams.Key) -> bool:
+    """`find_tie` in every lane at once, with its two counts in the halves of one number."""
+    run_keys, leaders, bars, lanes = frame.run_keys, frame.leaders, frame.bars, every_lane(frame)
+    found, limits, broken = local(int64, WIDE), local(int64, WIDE), 0
+    for lane in lanes:
+        skip = any_of(streams.mix(run_keys[lane] ^ shared), max(-leaders[lane], 1))
+        found[lane], limits[lane] = 0, (skip + 1) << 32
+    for arm in range(count):
+        for lane in lanes:
+            met = found[lane] + ((scores[arm * WIDE + lane] >= bars[lane]) << 32)
+            found[lane] = met + (met < limits[lane])
+    for lane in lanes:
+        broken |= (found[lane] >> 32) ^ max(-leaders[lane], 1)
+        leaders[lane] = found[lane] & 0xFFFFFFFF
+    return not broken
 
 
 @inlined

@@ -107,7 +107,7 @@ class Task:
         delivers = plan.looks or not self.immediate
         moves = problem.drift or problem.features or problem.steps  # the last are rows in order
         ours = is_ours(type(problem)) and is_ours(type(policy)) and not problem.plain
-        least = STRETCH_WORK if lanes > 1 else STRETCH_WORK / 2  # since one lane gains more
+        least = STRETCH_WORK if lanes > 1 else STRETCH_WORK / 8  # since one lane gains far more
         stretches = ours and policy.rising and self._work >= least
         stretches &= not (delivers or moves or plan.floor == AUTO_FLOOR or INTERPRETED)
         return {
