@@ -3,6 +3,7 @@
 import difflib
 import dis
 import inspect
+import math
 import numbers
 from collections.abc import Iterator
 from types import FunctionType
@@ -109,6 +110,16 @@ def check_class(kind: type[Policy], settings: tuple[str, ...], buffers: list[str
                 "learn(self, run, arms, arm, reward) to update. For a plain Python class with "
                 "choose and update, subclass ma.Agent."
             )
+
+
+def settings_of(policy: Policy, in_full: bool) -> tuple[tuple[str, bool | None], ...]:
+    """The settings' names. `in_full` adds which are NaN, for a kernel that need not test them."""
+    settings = policy.settings().items()
+    return tuple((name, math.isnan(value) if in_full else None) for name, value in settings)
+
+
+def settings_record(settings: Any) -> RecordType:
+    return Given.layout(1, dict(settings), fixed=True, nans=dict(settings))
 
 
 def run_record(kind: type[Policy], lanes: int, buffers: tuple[str, ...]) -> RecordType:

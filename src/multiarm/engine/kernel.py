@@ -5,7 +5,7 @@ from typing import Any
 
 from multiarm.checks import InputError
 from multiarm.engine import hooks
-from multiarm.engine.frame import DERIVE, LEARN, PICK, SCORE, TRY, Frame, Given, every_lane
+from multiarm.engine.frame import DERIVE, LEARN, PICK, SCORE, TRY, Frame, every_lane
 from multiarm.engine.hooks import CHOOSING, LEARNING, seed_draws
 from multiarm.engine.policy import Policy, Shape
 from multiarm.engine.selection import picker, share_explored
@@ -103,7 +103,9 @@ def kernel_addresses(policy: Policy, lanes: int, immediate: bool) -> dict[str, i
 
     With `immediate` feedback it learns each reward before it chooses again, so no choice waits.
     """
-    names = tuple(policy.settings()), tuple(policy.run_buffers()), tuple(policy.arm_buffers())
+    # A rising policy's step is so short that tests for NaN show, and it is quick to compile again.
+    settings = hooks.settings_of(policy, immediate and policy.rising)
+    names = settings, tuple(policy.run_buffers()), tuple(policy.arm_buffers())
     try:
         return _compiled(type(policy), lanes, immediate, *names)
     except NumbaError as error:
@@ -118,11 +120,11 @@ def _compiled(
     kind: type[Policy],
     lanes: int,
     immediate: bool,
-    settings: tuple[str, ...],
+    settings: Any,
     run_buffers: tuple[str, ...],
     arm_buffers: tuple[str, ...],
 ) -> dict[str, int]:
-    hooks.check_class(kind, settings, [*run_buffers, *arm_buffers])
+    hooks.check_class(kind, tuple(dict(settings)), [*run_buffers, *arm_buffers])
     habits = hooks.habits(kind)
     steady = immediate and vars(kind).get("steady", False) and kind.prepare is Policy.prepare
     steady = steady and not (habits.draws_to_choose or habits.restarts)
@@ -130,7 +132,7 @@ def _compiled(
         _run_hooks,
         kind,
         FRAME=Frame.layout(lanes),
-        SETTINGS=Given.layout(1, settings, fixed=True),
+        SETTINGS=hooks.settings_record(settings),
         RUN=hooks.run_record(kind, lanes, run_buffers),
         ARM=hooks.arm_record(kind, lanes, arm_buffers, immediate),
         LANES=lanes,

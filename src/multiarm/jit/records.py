@@ -57,7 +57,7 @@ class RecordType(types.Type):
         checked: bool = False,
         same: Mapping[str, str] = {},
         buffers: Iterable[str] = (),
-        nans: Mapping[str, bool] = {},
+        nans: Mapping[str, bool | None] = {},
     ) -> None:
         typed = fields if isinstance(fields, Mapping) else dict.fromkeys(fields, types.float64)
         typed = dict(typed)
@@ -188,7 +188,7 @@ def _read(context: Any, builder: Any, layout: RecordType, value: Any, name: str)
         loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
     if layout.nans.get(name):
         return ir.DoubleType()(math.nan)
-    if name in layout.nans:
+    if layout.nans.get(name) is False:
         builder.assume(builder.fcmp_ordered("ord", loaded, loaded))
     return loaded
 

@@ -32,13 +32,15 @@ def exp_negative(x: float) -> float:
     return float64(series * scale) if x > -80 else 0.0
 
 
-_INVERSE_ROOTS = np.append(np.inf, 1 / np.sqrt(np.arange(1, 4096)))
+ROOTS_KEPT = 4096
+_INVERSE_ROOTS = np.append(np.inf, 1 / np.sqrt(np.arange(1, ROOTS_KEPT)))
 
 
 @inlined
-def inverse_root(count: float) -> float:
+def inverse_root(count: float, kept: int = ROOTS_KEPT) -> float:
     """1 / √count for a whole number. Small ones are looked up: roots queue for one slow unit."""
-    return _INVERSE_ROOTS[np.uint32(count)] if count < 4096 else 1 / math.sqrt(count)
+    place = np.uint64(np.int64(count))
+    return _INVERSE_ROOTS[place] if place < np.uint64(kept) else 1 / math.sqrt(count)
 
 
 @inlined

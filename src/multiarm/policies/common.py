@@ -7,7 +7,7 @@ from multiarm.checks import reward_bounds
 from multiarm.engine.policy import Policy
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Record
-from multiarm.numerics.vector import inverse_root
+from multiarm.numerics.vector import ROOTS_KEPT, inverse_root
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def rate(policy: Record, reward: float) -> float:
 @inlined
 def rarity(arm: Record) -> float:
     """1 / √tries. A stretch shows hooks one arm, and there a root vectorises but no table does."""
-    return inverse_root(arm.tries) if len(arm) > 1 else 1 / math.sqrt(arm.tries)
+    return inverse_root(arm.tries, ROOTS_KEPT * (len(arm) > 1))
 
 
 @inlined

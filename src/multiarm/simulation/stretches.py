@@ -12,7 +12,7 @@ from typing import Any
 from numpy import float64, int32, uint32
 
 from multiarm.engine import hooks
-from multiarm.engine.frame import ARM_FIELDS, WIDE, Frame, Given, every_lane
+from multiarm.engine.frame import ARM_FIELDS, WIDE, Frame, every_lane
 from multiarm.engine.leaders import find_tie, highest, leader_at
 from multiarm.engine.policy import Policy
 from multiarm.engine.selection import any_of, exploring_keys, share_explored
@@ -233,12 +233,12 @@ def _clear_of(score: float) -> float:
 
 
 def stretch_address(policy: Policy, problem: Problem, lanes: int) -> int:
-    missing = tuple((name, math.isnan(value)) for name, value in policy.settings().items())
-    return _compiled(type(policy), type(problem), lanes, missing, traits(problem))
+    own = hooks.settings_of(policy, True)
+    return _compiled(type(policy), type(problem), lanes, own, traits(problem))
 
 
 @once
-def _compiled(kind: Any, problem: Any, lanes: int, missing: Any, problem_traits: Any) -> int:
+def _compiled(kind: Any, problem: Any, lanes: int, own: Any, problem_traits: Any) -> int:
     pay, scheduled, has_data, settings = problem_traits
     run, arm = hooks.run_record(kind, lanes, ()), hooks.arm_record(kind, lanes, (), True)
     return callback(
@@ -247,7 +247,7 @@ def _compiled(kind: Any, problem: Any, lanes: int, missing: Any, problem_traits:
         FRAME=Frame.layout(lanes, fixed=True),
         JOB=Job.layout(lanes),
         FIXED_JOB=Job.layout(lanes, fixed=True),
-        SETTINGS=Given.layout(1, dict(missing), fixed=True, nans=dict(missing)),
+        SETTINGS=hooks.settings_record(own),
         PROBLEM=RecordType(settings, fixed=True),
         RUN=run,
         ARM=arm,
