@@ -9,7 +9,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from multiarm.checks import InputError
 from multiarm.live import erasure, guardrails, observations
@@ -37,7 +37,6 @@ class Caches:
         self.ledger, self.policy = ledger, policy
         self._learner: Learner | None = None
         self._stand_in: Learner | None = None
-        self._sums: Sums | None = None
         self._warm_for, self._expired, self._expiry_pause = "", 0.0, 0.0
         self.is_behind, self.backlog = False, 0  # whether, and how much, is due to be learned
         self._level = self._visited = -math.inf  # when it last was, by any call and by a visitor
@@ -64,7 +63,8 @@ class Caches:
                         return result
                     if self._warm_for != ledger.settings.policy:
                         continue
-                    learner = self._take_learner()
+                    # It is put back at the end, so that a failure leaves only what is on disk.
+                    learner, self._learner = self._learner or self._new_learner(), None
                     if is_level := learner.is_level() or _replayed(learner, pace, extra, BACKLOG):
                         self.is_behind = pace.within(learner.learn_due, 2 * count, BACKLOG)
                         decided, self._stand_in = head.decided, stand_in if self.is_behind else None
@@ -169,18 +169,13 @@ class Caches:
         """The sums, once every closed window is in them."""
         from multiarm.live import sums
 
-        self.expire(whole=True)
-        sizes = self.ledger.repository.pace.pieces(SUMMED, BACKLOG)
-        while True:
-            size = next(sizes)
+        for size in self.ledger.repository.pace.pieces(SUMMED, BACKLOG):
             with self.ledger.locked():
-                done = sums.add_closed(self.ledger, size)
-                found = sums.read(self.ledger, self._sums) if done else None
+                found: Any = sums.add_closed(self.ledger, size) and sums.read(self.ledger)
             if found:
-                self._sums = found  # only now that it is committed
-                if found.settings.retention is not None:  # which may be news to this process
-                    self.expire(whole=True)
-                return found
+                break
+        self.expire(whole=True)
+        return found
 
     def expire(self, whole: bool = False) -> None:
         """Apply the retention: all of it now, or else a piece from time to time."""
@@ -200,15 +195,11 @@ class Caches:
             self._stand_in = self._stand_in if self.is_behind else None
         return self._stand_in
 
-    def _take_learner(self) -> "Learner":
-        """The caller puts it back, so that a failure leaves only what is on disk."""
-        learner, self._learner = self._learner, None
-        if learner is None:
-            from multiarm.live.learner import Learner
+    def _new_learner(self) -> "Learner":
+        from multiarm.live.learner import Learner
 
-            self.ledger.connection.must_be_alone()
-            learner = Learner(self.ledger, self.policy)
-        return learner
+        self.ledger.connection.must_be_alone()
+        return Learner(self.ledger, self.policy)
 
     def _save(self, learner: "Learner", count: int) -> None:
         """Store a snapshot and add to the sums, where due. In the service no visitor does."""

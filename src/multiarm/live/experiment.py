@@ -1,13 +1,12 @@
 """A live experiment. Whatever one of its calls returns is already on disk."""
 
-import copy
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from multiarm.checks import Arm, show, whole
+from multiarm.checks import Arm, whole
 from multiarm.display.results import SHOWN, Summarised
 from multiarm.display.text import TextTable
 from multiarm.live import activity, erasure, revising, rewards
@@ -20,6 +19,7 @@ from multiarm.live.decisions import (
     decide_anonymous,
     decision_request,
 )
+from multiarm.live.description import description, summary_table
 from multiarm.live.inputs import MAX_BATCH, answer_all, checked_arms, checked_text, listed, zipped
 from multiarm.live.rewards import (
     EventRequest,
@@ -28,13 +28,12 @@ from multiarm.live.rewards import (
     event_request,
     reward_request,
 )
-from multiarm.live.settings import RULES, Settings
+from multiarm.live.settings import Settings
 from multiarm.live.traffic import iso_time, traffic
 
 if TYPE_CHECKING:
     from multiarm.bandit import Bandit
     from multiarm.inference.report import Analysis
-    from multiarm.live.learner import Learner
 
 Id = str | int
 MANY = 100  # requests, which may take long
@@ -271,17 +270,12 @@ class Experiment(Summarised):
     def bandit(self) -> "Bandit":
         """A copy of what the policy knows now. Using it does not affect the experiment."""
 
-        def copied(learner: "Learner") -> "Bandit | None":
-            if learner.learn_due(BACKLOG, exact=True):
-                return None
-            found = learner.bandit.from_json(learner.bandit.to_json(), learner.bandit.policy)
-            for arm in learner.lingering:
-                found.remove_arm(arm)
-            return found
-
-        while (bandit := self._learning(copied)) is None:
-            continue
-        return bandit
+        copied = None
+        while copied is None:
+            copied = self._learning(
+                lambda by: None if by.learn_due(BACKLOG, exact=True) else by.copy()
+            )
+        return copied
 
     def add_arm(self, arm: Arm, features: Any = None) -> None:
         """Add an arm. The others keep their results.
@@ -343,22 +337,7 @@ class Experiment(Summarised):
             return description(self.name, self._ledger.settings, head.decided)
 
     def summary(self, most: int = SHOWN) -> TextTable:
-        about = self.to_dict()
-        held = "" if about["held"] is None else f" (everyone gets {show(about['held'])})"
-        made = f"{about['decisions']:,} decision{'s' * (about['decisions'] != 1)}"
-        default = about["default_reward"]
-        silence = "is left out" if default is None else f"counts as {default:g}"
-        notes = [
-            f"{self.name} is {about['status']}{held}, with {made}.",
-            f"Policy: {about['policy']}. After {about['window']:,g} s, silence {silence}.",
-        ]
-        if barred := about["barred"]:
-            notes.append(f"A further metric bars {show(barred)} from new draws.")
-        rows = [*about["arm_status"].items()]
-        if len(rows) > most:
-            notes.append(f"These are the first {most:,} of {len(rows):,} arms, the retired last.")
-            rows.sort(key=lambda row: row[1] == "retired")
-        return TextTable(["arm", "status"], rows[:most], notes)
+        return summary_table(self.to_dict(), most)
 
     def _change(self, changed: Callable[[Settings], Settings]) -> None:
         with self._ledger.locked():
@@ -370,15 +349,3 @@ class Experiment(Summarised):
             return self._ledger.at_length(lambda: answer_all(kind, self._ledger, requests, apart))
         with self._ledger.locked():
             return answer_all(kind, self._ledger, requests, apart)
-
-
-def description(name: str, settings: Settings, rows: int) -> dict[str, Any]:
-    return {
-        "name": name,
-        "arms": list(settings.arms),
-        "arm_status": dict(zip(settings.places, settings.arm_status, strict=True)),
-        **{field: copy.copy(getattr(settings, field)) for field in ("status", "held", *RULES)},
-        "barred": [settings.arms[place] for place in settings.barred],
-        "created": iso_time(settings.created),
-        "decisions": rows // settings.slots,
-    }

@@ -241,6 +241,12 @@ class Learner:
                     np.array(placed) % slots if slots > 1 else None,
                 )
 
+    def copy(self) -> Bandit:
+        copied = Bandit.from_json(self.bandit.to_json(), self.bandit.policy)
+        for arm in self.lingering:
+            copied.remove_arm(arm)
+        return copied
+
     def is_due_for_saving(self) -> bool:
         unsaved = self.decided + self.learned - self.ledger.head.saved
         return unsaved >= self._interval and self.bandit.decider.nbytes <= MAX_SAVED

@@ -39,7 +39,7 @@ def analysis(
     evidence = Evidence(
         arms=about["arms"],
         statistics=main.statistics,
-        labels=sorted(main.parts),
+        labels=main.labels,
         left_out=left_out,
         notes=about["notes"],
         losses=losses,

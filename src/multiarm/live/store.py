@@ -13,8 +13,9 @@ from multiarm.display.files import replacing
 from multiarm.live import pacing, tending
 from multiarm.live.arms import described, has_features
 from multiarm.live.caches import Caches
+from multiarm.live.description import description
 from multiarm.live.errors import Conflict, NotFound, StoreUnavailable
-from multiarm.live.experiment import Experiment, description
+from multiarm.live.experiment import Experiment
 from multiarm.live.inputs import checked_name
 from multiarm.live.ledger import Clock, Ledger, stored_settings
 from multiarm.live.settings import RULES

@@ -21,13 +21,13 @@ _EMPTY = np.array([*Statistics.empty().columns().values()])
 
 
 class MetricSums(NamedTuple):
-    parts: dict[str, bytes]
-    statistics: Any  # by stratum, in the order of their labels, and arm; sparse in a catalogue
+    labels: list[str]  # of the strata, sorted so that all round alike
+    statistics: Any  # by stratum and arm; sparse in a catalogue
     missing: np.ndarray  # by arm
 
 
 class Sums(NamedTuple):
-    """The stored sums as one process last read them. Never changed in place."""
+    """The stored sums at one moment."""
 
     head: Head
     settings: Settings
@@ -57,12 +57,11 @@ def add_closed(ledger: Ledger, most: int) -> bool:
         if settings.catalogue:
             return catalogue_sums.entries(strata, np.arange(len(rows)), settings.slots, *given)
         labels = {label: place for place, label in enumerate(dict.fromkeys(strata))}
-        return catalogue_sums.Entries(
-            [*labels], np.array([*map(labels.__getitem__, strata)]), *given
-        )
+        return catalogue_sums.Entries([*labels], np.array([*map(labels.get, strata)]), *given)
 
-    default = np.nan if settings.default_reward is None else settings.default_reward
-    main = entries(np.array([default if each is None else each for each in outcomes]))
+    main = entries(
+        np.array([settings.default_reward if it is None else it for it in outcomes], float)
+    )
     stored = {
         metric: records.cached_parts(f"sums:{metric}", VERSION, main.labels)
         for metric in (MAIN, *settings.metrics)
@@ -86,9 +85,7 @@ def add_closed(ledger: Ledger, most: int) -> bool:
         merged = _merged(
             [parts.get(it, b"") for it in labels], part * width + column, width, *given
         )
-        records.cache(
-            f"sums:{metric}", VERSION, dict(zip(labels, merged, strict=True)), head.summed
-        )
+        records.cache(f"sums:{metric}", VERSION, dict(zip(labels, merged, strict=True)))
     return len(rows) < most
 
 
@@ -122,42 +119,32 @@ def _merged(
     return [part.tobytes() for part in np.split(table, starts)]
 
 
-def read(ledger: Ledger, known: Sums | None) -> Sums | None:
-    """Read only what has changed since `known`. None if the sums must be added up again."""
+def read(ledger: Ledger) -> Sums | None:
+    """None if the sums must be added up again."""
     head, settings = ledger.head, ledger.settings
-    if known and (known.head.revision != head.revision or known.head.summed > head.summed):
-        known = None
     losses = LossSums.load(ledger.records, head.summed)
-    by_metric: dict[str, Any] = {
-        m: _read_metric(ledger, m, known) for m in (MAIN, *settings.metrics)
-    }
+    by_metric: dict[str, Any] = {it: _read_metric(ledger, it) for it in (MAIN, *settings.metrics)}
     if losses is None or not all(by_metric.values()):
         ledger.drop_sums()
         return None
     return Sums(head, settings, by_metric, losses)
 
 
-def _read_metric(ledger: Ledger, metric: str, known: Sums | None) -> MetricSums | None:
-    since, arms = known.head.summed if known else -1, len(ledger.settings.arms)
-    if known and since == ledger.head.summed:
-        return known.by_metric[metric]
-    changed: Any = ledger.records.cached(f"sums:{metric}", VERSION, since)
-    if None in changed.values():
+def _read_metric(ledger: Ledger, metric: str) -> MetricSums | None:
+    parts: Any = ledger.records.cached(f"sums:{metric}", VERSION)
+    if None in parts.values():
         return None
-    parts = (known.by_metric[metric].parts if known else {}) | changed
-    labels = sorted(parts)  # so that all round alike
+    labels, arms = sorted(parts), len(ledger.settings.arms)
     stratum, cells = _cells([parts[label] for label in labels])
-    shown = np.array([not label.startswith(catalogue_sums.TOTAL) for label in labels], bool)[
-        stratum
-    ]
+    is_total = np.array([label.startswith(catalogue_sums.TOTAL) for label in labels], bool)
+    shown, arm = ~is_total[stratum], cells["arm"].astype(int)
     if cells["count"][shown].sum() + cells["missing"].sum() != ledger.head.summed:
         return None
-    arm = cells["arm"].astype(int)
     missing = np.bincount(arm[shown], cells["missing"][shown], arms).astype(int)
     if ledger.settings.catalogue:
         flat = Statistics(*(cells[name] for name in FIELDS))
-        return MetricSums(parts, catalogue_sums.Sparse(labels, stratum, arm, flat), missing)
-    return MetricSums(parts, _placed(cells, (stratum, arm), len(parts), arms), missing)
+        return MetricSums(labels, catalogue_sums.Sparse(labels, stratum, arm, flat), missing)
+    return MetricSums(labels, _placed(cells, (stratum, arm), len(parts), arms), missing)
 
 
 def _cells(parts: list[bytes]) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -13,9 +13,15 @@ _STRETCHES = 30
 _PLACES = [(part + part * part * 0.618034 % 1) / 400 for part in range(400)]
 
 
+@lru_cache(256)
+def _iso_second(second: int) -> str:
+    return datetime.fromtimestamp(second, UTC).isoformat()[:19]
+
+
 @lru_cache(16)
 def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    second, thousandths = divmod(round(seconds * 1e6) // 1000, 1000)
+    return f"{_iso_second(second)}.{thousandths:03}Z"
 
 
 def traffic(ledger: Ledger) -> list[dict[str, Any]]:

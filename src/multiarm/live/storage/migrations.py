@@ -110,4 +110,4 @@ def _split_state(connection: Connection, key: int) -> None:
     connection.run("INSERT INTO settings VALUES (?, ?)", key, json.dumps(settings))
     data = snapshot.encode()
     data = zlib.crc32(b"snapshot  " + data).to_bytes(4) + data
-    connection.run("INSERT INTO caches VALUES (?, 'snapshot', '', 0, ?)", key, data)
+    connection.run("INSERT INTO caches VALUES (?, 'snapshot', '', ?)", key, data)

@@ -59,8 +59,8 @@ TABLES = {
         PRIMARY KEY (experiment, sequence)) {clustered}""",
     # The policy's snapshot and the sums. Each carries its own version and checksum.
     "caches": """(
-        experiment integer, name {text}, part {text}, changed bigint NOT NULL,
-        data {bytes} NOT NULL, PRIMARY KEY (experiment, name, part))""",
+        experiment integer, name {text}, part {text}, data {bytes} NOT NULL,
+        PRIMARY KEY (experiment, name, part))""",
 }
 # Each holds only the rows that have its last column. Queries say `experiment + 0` too, and so no
 # planner can prefer to scan by the primary key.

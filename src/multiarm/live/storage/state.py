@@ -104,10 +104,10 @@ class StateRecords:
         rows = self._rows(f"{sql} ORDER BY sequence DESC LIMIT ?", self.key, last or 2**62)[::-1]
         return [(time, decided, json.loads(change)) for time, decided, change in rows]
 
-    def cached(self, name: str, version: str = "", since: int = -1) -> dict[str, bytes | None]:
-        """The parts changed `since`, with None for any that is damaged or of another version."""
-        sql = "SELECT part, data FROM caches WHERE experiment = ? AND name = ? AND changed > ?"
-        found = self._rows(sql, self.key, name, since)
+    def cached(self, name: str, version: str = "") -> dict[str, bytes | None]:
+        """The parts, with None for any that is damaged or of another version."""
+        sql = "SELECT part, data FROM caches WHERE experiment = ? AND name = ?"
+        found = self._rows(sql, self.key, name)
         return {part: _opened(f"{name} {version} {part}", data) for part, data in found}
 
     def cached_parts(self, name: str, version: str, parts: Collection[str]) -> dict[str, Any]:
@@ -115,12 +115,12 @@ class StateRecords:
         found = self._connection.look_up(sql, parts, self.key, name)
         return {part: _opened(f"{name} {version} {part}", data) for part, (data,) in found}
 
-    def cache(self, name: str, version: str, parts: Mapping[str, bytes], changed: int = 0) -> None:
+    def cache(self, name: str, version: str, parts: Mapping[str, bytes]) -> None:
         self._connection.run_many(
-            "INSERT INTO caches VALUES (?, ?, ?, ?, ?) ON CONFLICT (experiment, name, part) "
-            "DO UPDATE SET changed = excluded.changed, data = excluded.data",
+            "INSERT INTO caches VALUES (?, ?, ?, ?) ON CONFLICT (experiment, name, part) "
+            "DO UPDATE SET data = excluded.data",
             [
-                (self.key, name, part, changed, _checksum(f"{name} {version} {part}", data) + data)
+                (self.key, name, part, _checksum(f"{name} {version} {part}", data) + data)
                 for part, data in parts.items()
             ],
         )
