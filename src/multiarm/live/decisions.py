@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from itertools import repeat
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from multiarm.checks import Arm, InputError, show
@@ -14,6 +15,8 @@ from multiarm.live.storage.records import Arrival, Kind, Stored, made_ids
 
 if TYPE_CHECKING:
     from multiarm.live.learner import Learner
+
+_ARM = attrgetter("arm")
 
 
 class Decision(NamedTuple):
@@ -122,11 +125,11 @@ class DecisionBatch:
         head, settings = self.ledger.head, self.ledger.settings
         for start in range(0, len(earlier), settings.slots)[:: -1 if settings.catalogue else 1]:
             rows = earlier[start : start + settings.slots]
-            arms = tuple(row.arm for row in rows)
+            arms = tuple(map(_ARM, rows))
             # What a unit got during a pause was not drawn, so it does not outlast the pause.
-            was_drawn = settings.held is None and not rows[0].stratum.startswith(HELD)
-            is_held = settings.held is not None and arms == eligible
-            if is_held or (was_drawn and all(arm in eligible for arm in arms)):
+            was_drawn = not rows[0].stratum.startswith(HELD)
+            can_show = was_drawn and all(map(eligible.__contains__, arms))
+            if can_show if settings.held is None else arms == eligible:
                 if len(earlier) > len(rows):  # its events belong to this one again
                     back = Arrival(Kind.RETURN, "", head.decided - 0.5, head.clock)
                     self._returns |= {it.number: back if it in rows else None for it in earlier}
@@ -135,11 +138,10 @@ class DecisionBatch:
 
     def _drawn(self, request: DecisionRequest, eligible: tuple[int, ...]) -> list[Stored]:
         (unit, id, _, context), head = request, self.ledger.head
-        first, rows = head.decided, []
-        name = id or made_ids(first, 1)[0]
-        drawn = zip(*draw(self.learner, eligible, 1, context), strict=True)
-        for number, (arm, probability, stratum) in enumerate(drawn, first):
-            row = number, name, arm, probability, stratum, head.clock
+        name, rows = id or made_ids(head.decided, 1)[0], []
+        arms, probabilities, strata = draw(self.learner, eligible, 1, context)
+        for slot, number in enumerate(range(head.decided - len(arms), head.decided)):
+            row = number, name, arms[slot], probabilities[slot], strata[slot], head.clock
             self._decisions.append((*row, head.key, head.learned, unit, context))
             rows.append(Stored(*row, unit))
         if unit is not None:
