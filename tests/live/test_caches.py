@@ -115,3 +115,20 @@ def test_in_the_service_no_visitor_takes_a_snapshot(serving, monkeypatch):
     assert not saves
     tend(test)
     assert saves == [1501]
+
+
+def test_without_a_service_each_visitor_does_a_piece_of_a_long_relearning(
+    local, clock, monkeypatch
+):
+    monkeypatch.setattr("multiarm.live.caches.BACKLOG", 500)
+    test = local.create("t", ["a", "b"], "greedy", window=1, floor=0, seed=0)
+    wrong = test.decide(among=["a"])
+    made = test.decide_many(1000, among=["a"]) + test.decide_many(1000, among=["b"])
+    test.reward(wrong.id, 100), test.reward(made[-1].id, 1)
+    clock.now += 1
+    assert test.decide().arm == "a"
+    test.void(wrong.id)
+    monkeypatch.setattr(time, "thread_time", itertools.count().__next__)  # a second for each piece
+    arms = [test.decide().arm for _ in range(30)]
+    assert arms == sorted(arms)
+    assert (arms[0], arms[-1]) == ("a", "b")

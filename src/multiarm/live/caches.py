@@ -1,8 +1,9 @@
 """One process's copy of the policy and of the sums, brought up to date in short transactions.
 
-A policy may have to learn its whole history again. In the service, its old state is meanwhile a
-*stand-in* that draws for visitors and learns nothing. Those draws have their true probabilities,
-and the new state replays them as it does any other process's.
+A policy may have to learn its whole history again. Its old state is meanwhile a *stand-in* that
+draws for visitors and learns nothing. Those draws have their true probabilities, and the new state
+replays them as it does any other process's. The service relearns between requests. Elsewhere each
+visitor does a piece before the stand-in answers, or all of it where the history is short.
 """
 
 import math
@@ -14,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from multiarm.checks import InputError
 from multiarm.live import erasure, guardrails, observations
 from multiarm.live.ledger import ADD_EVERY, Ledger
-from multiarm.live.pacing import ALONE, Pace, give_way, interruptible
+from multiarm.live.pacing import ALONE, SERVING, Pace, give_way, interruptible
 from multiarm.live.storage.staging import Overtaken
 
 if TYPE_CHECKING:
@@ -48,16 +49,18 @@ class Caches:
         It learns what is due for a bounded time, and leaves the rest to later calls.
         """
         ledger, pace, extra = self.ledger, self.ledger.repository.pace, 2 * count
+        is_serving = pace is SERVING
+        is_hurried = count and is_serving  # whether a stand-in may answer
         self.expire()
-        if count and not ledger.repository.is_serving and guardrails.is_due(ledger):  # or `tend`
+        if count and not is_serving and guardrails.is_due(ledger):  # or `tend`
             guardrails.look(ledger, self.settled)
         while True:
-            if self._warm_for != ledger.settings.policy and not (count and self._stand_in):
+            if self._warm_for != ledger.settings.policy and not (is_hurried and self._stand_in):
                 self._warm_up()
             with ledger.lock:
                 with ledger.connection:
                     head, refusal = ledger.read_head(), None
-                    if (stand_in := self._check_learner()) and count:
+                    if (stand_in := self._check_learner()) and is_hurried:
                         result = action(stand_in)
                         ledger.write_head()
                         return result
@@ -76,7 +79,10 @@ class Caches:
                             refusal = error  # nothing was drawn, so what was learned can stay
                         if head.decided > decided and ledger.settings.waits_needlessly:
                             observations.restart(ledger, ledger.settings, head.learned)
-                        self._save(learner, count)
+                        if not is_serving:  # or else `tend` does
+                            self._add_to_sums(count)
+                        if not (count and is_serving) and learner.is_due_for_saving():
+                            learner.save()
                     ledger.write_head()
                 self._learner = learner
                 if refusal:
@@ -87,9 +93,10 @@ class Caches:
                     return result
                 ledger.connection.must_be_alone()
                 self._learner = None
-                if _replayed(learner, BESIDE if stand_in else ALONE, 0, pace.most):
+                if _replayed(learner, BESIDE if is_serving else ALONE, 0, pace.most):
                     extra = 2 * extra + pace.rows  # or a busy process could stay ahead for ever
                 self._learner = learner
+            is_hurried = count and (is_serving or head.steps > BACKLOG)
             pace.pause()
 
     def at_length(self, action: Callable[["Learner"], Result], count: int = 0) -> Result:
@@ -191,7 +198,7 @@ class Caches:
         if self._learner and not self._learner.is_usable():
             self._stand_in, self._learner = self._stand_in or self._learner, None
         if self._stand_in:
-            self.is_behind = self.ledger.repository.is_serving and self._stand_in.can_stand_in()
+            self.is_behind = self._stand_in.can_stand_in()
             self._stand_in = self._stand_in if self.is_behind else None
         return self._stand_in
 
@@ -201,17 +208,14 @@ class Caches:
         self.ledger.connection.must_be_alone()
         return Learner(self.ledger, self.policy)
 
-    def _save(self, learner: "Learner", count: int) -> None:
-        """Store a snapshot and add to the sums, where due. In the service no visitor does."""
-        ledger, is_serving = self.ledger, self.ledger.repository.is_serving
-        if not (count and is_serving) and learner.is_due_for_saving():
-            learner.save()
-        if not is_serving and (steps := abs(ledger.head.steps - self._tended)) >= ADD_EVERY:
+    def _add_to_sums(self, count: int) -> None:
+        """A little and often, so that neither a visitor nor a report has much of it to do."""
+        if (steps := abs(self.ledger.head.steps - self._tended)) >= ADD_EVERY:
             from multiarm.live import sums
 
-            self._tended = ledger.head.steps
-            if sums.is_due(ledger):
-                sums.add_closed(ledger, min(steps, BACKLOG + 2 * count))
+            self._tended = self.ledger.head.steps
+            if sums.is_due(self.ledger):
+                sums.add_closed(self.ledger, min(steps, BACKLOG + 2 * count))
 
     def _warm_up(self) -> None:
         """Import and compile before taking the lock, which threads and processes wait for."""
