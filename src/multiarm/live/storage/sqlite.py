@@ -37,6 +37,10 @@ class _Session(sqlite3.Connection):
     changes = 0  # of rows, when its files were last looked at
     folder: tuple[int, int] | None = None  # as it was then
 
+    def commit(self) -> None:
+        if self.in_transaction:
+            self.execute("COMMIT")  # which is prepared once, and not for every call
+
 
 class Sqlite(Connection):
     words = {"text": "text", "float": "double", "bytes": "blob", "clustered": "WITHOUT ROWID"}
