@@ -8,7 +8,7 @@ from multiarm.policies.auto import Auto
 from multiarm.policies.contextual import Contextual
 
 MAX_SIZE = 10**12
-WORK = 200_000_000  # choices × (arms + 10) that are really made, which takes under a second
+WORK = 200_000_000  # choices × (arms + 64) that are really made, which takes about a second
 CHALLENGER = 0.02  # of a batch, until it is very unlikely to be best
 PIECE = 100_000
 LONG = 32  # rewards of one arm in a row, which a policy that alternates its arms does not choose
@@ -18,9 +18,9 @@ def split(decider: Decider, size: int) -> np.ndarray:
     """How many of `size` choices each arm gets if no reward comes. It uses the bandit up."""
     state, arms = decider.state, decider.state.frame.arms
     state.frame.patience, least = 10**15, _least_shares(state)
-    most = max(WORK // (arms + 10), 10 * arms)
-    if decider.contexts:
-        most = max(WORK // (arms + 10) // (32 + 8 * state.given.arm_features), 100)
+    most = max(WORK // (arms + 64), 10 * arms)
+    if decider.contexts:  # whose choices cost more
+        most = max(WORK // (arms + 64) // (16 + 2 * state.given.arm_features), 100)
     made, counts = min(size, most), np.zeros(arms, np.int64)
     for start in range(0, made, PIECE):
         chosen = decider.choose_many(decider.rows(None, min(PIECE, made - start)))

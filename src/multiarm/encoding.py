@@ -1,5 +1,6 @@
 """Checked features, laid out in a bounded number of columns."""
 
+import functools
 import hashlib
 import math
 import zlib
@@ -167,6 +168,7 @@ def _named(key: str, given: Any) -> list[tuple[Name, float]]:
     return [((key, given), 1.0) if isinstance(given, str) else (key, given)]
 
 
+@functools.lru_cache(4096)
 def _hashed(name: Name) -> int:
     """The same in every process and release, as Python's own hash is not."""
     parts = [name] if isinstance(name, str) else name

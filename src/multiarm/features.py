@@ -1,8 +1,10 @@
 """Features as users give them, for a context or for an arm, and the checks on them."""
 
+import contextlib
 import itertools
 import numbers
 from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -195,33 +197,27 @@ def _columns_of(frame: Any) -> dict[Any, np.ndarray]:
     return columns
 
 
+def _is_plain(values: np.ndarray) -> bool:
+    if values.dtype == float:
+        return not (np.abs(values) > MAX_REWARD).any()
+    return all(type(each) is str and len(each) <= MAX_TEXT for each in {*values.tolist()} - {None})
+
+
+@dataclass
 class Columns:
     """A data frame whose every column holds checked numbers or checked categories."""
 
-    def __init__(self, columns: dict[str, np.ndarray]) -> None:
-        self.columns = columns
+    columns: dict[str, np.ndarray]
 
     @classmethod
     def of(cls, frame: Any) -> "Columns | None":
         """None for anything else, which `checked_rows` reads or refuses row by row."""
-        if isinstance(frame, Columns):
-            return frame
-        if not hasattr(frame, "columns"):
-            return None
-        columns = _columns_of(frame)
-        try:
-            keys = checked_entries(dict.fromkeys(columns, 0))
-            for values in columns.values():
-                if values.dtype == float:
-                    sound = not (np.abs(values) > MAX_REWARD).any()
-                else:
-                    kinds = set(values.tolist()) - {None}
-                    sound = all(type(each) is str and len(each) <= MAX_TEXT for each in kinds)
-                if not sound:
-                    return None
-        except (InputError, TypeError):
-            return None
-        return cls(dict(zip(keys, columns.values(), strict=True)))
+        columns = _columns_of(frame) if hasattr(frame, "columns") else {}
+        with contextlib.suppress(InputError, TypeError):
+            if columns and all(map(_is_plain, columns.values())):
+                keys = checked_entries(dict.fromkeys(columns, 0))
+                return cls(dict(zip(keys, columns.values(), strict=True)))
+        return None
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))

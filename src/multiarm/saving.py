@@ -17,6 +17,7 @@ from multiarm.engine.frame import ARM_FIELDS, AUTO_FLOOR, checked_floor
 from multiarm.engine.hooks import OWN_FIELDS
 from multiarm.engine.kernel import kernel_addresses
 from multiarm.engine.policy import Learned, Policy
+from multiarm.engine.ranking import MAX_SLOTS
 from multiarm.engine.standings import NEW, OPEN
 from multiarm.engine.state import State
 from multiarm.features import checked_features
@@ -25,6 +26,7 @@ from multiarm.policies.registry import build, is_built_in
 FORMAT, VERSION = "multiarm.bandit", 2
 LISTED_ARMS = 100  # the fields of more are packed, since numbers as text are slow to read and write
 _FIRST = dict(zip(OWN_FIELDS, ARM_FIELDS, strict=False))  # version 1 had no fields of their own
+_UNSIGNED = {"share", "earned", "expected", "modelled", "assumed", "totals"}
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError)
 
 
@@ -111,10 +113,9 @@ def _unpacked(text: str, size: int) -> np.ndarray:
     return memory
 
 
-def _read_column(saved: str | list[Any], size: int) -> np.ndarray:
-    return (
-        _unpacked(saved, size) if isinstance(saved, str) else np.array(saved, float).reshape(size)
-    )
+def _read_column(saved: Any, size: int) -> np.ndarray:
+    packed = isinstance(saved, str)
+    return _unpacked(saved, size) if packed else np.array(saved, float).reshape(size)
 
 
 @contextmanager
@@ -163,8 +164,8 @@ def restore(decider: Decider, saved: dict[str, Any]) -> None:
             contexts.optional = True
             decider.arm_features.restore(saved["arm_columns"])
     if "positions" in saved:
-        _fill(decider.positions.arrays(), saved, "positions")
-        decider.positions.check()
+        _fill(arrays := decider.positions.arrays(), saved, "positions")
+        whole("its number of positions", arrays["totals"][0], 0, MAX_SLOTS)
     if contexts:
         contexts.restore(saved["contexts"])
     state.frame.floor = checked_floor(saved["floor"], 1)
@@ -196,10 +197,8 @@ def restore(decider: Decider, saved: dict[str, Any]) -> None:
 def _fill(arrays: dict[str, np.ndarray], saved: dict[str, Any], part: str) -> None:
     for name, each in arrays.items():
         each[:] = _read_column(saved[part][name], len(each))
-    if (
-        not np.isfinite(np.concatenate([*arrays.values()])).all()
-        or np.min(arrays.get("share", 0)) < 0
-    ):
+    unsigned = np.concatenate([arrays[name] for name in arrays if name in _UNSIGNED])
+    if not np.isfinite(np.concatenate([*arrays.values()])).all() or unsigned.min() < 0:
         raise ValueError(f"its {part} are impossible")
 
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -54,3 +56,14 @@ def test_views_are_right_where_most_arms_that_are_seen_are_clicked(policy):
     bandit, rewards = make(policy), random.random(30_000) < 3 * RATES[arms] * views[positions]
     bandit.update_many(arms, rewards, positions=positions)
     assert bandit.views == pytest.approx(views, rel=0.08)
+
+
+@pytest.mark.parametrize("totals", [[1001, 1, 1, 1], [2, -1, 1, 1], [2, 1, 1, "inf"], [2]])
+def test_damaged_positions_are_refused(totals):
+    bandit = ma.Bandit(2)
+    bandit.update(0, 1, position=1)
+    saved = json.loads(bandit.to_json())
+    assert ma.Bandit.from_json(json.dumps(saved)).views == bandit.views
+    saved["positions"]["totals"] = totals
+    with pytest.raises(ma.InputError, match="not a whole saved bandit"):
+        ma.Bandit.from_json(json.dumps(saved))

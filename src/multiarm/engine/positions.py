@@ -52,12 +52,6 @@ class Positions:
         """All that is learned, by name."""
         return self.block.arrays | {"owed": self.state.owed}
 
-    def check(self) -> None:
-        """Refuse a damaged save, which could lead the kernel out of its arrays."""
-        sums = np.concatenate([*self.block.arrays.values()])
-        if sums.min() < 0 or self.block.arrays["totals"][0] > MAX_SLOTS:
-            raise ValueError("its positions are impossible")
-
 
 @inlined
 def _views(address: int, position: int) -> float:

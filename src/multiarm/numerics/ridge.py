@@ -86,9 +86,8 @@ def unstarted(model: Pointer, size: int, x: Pointer) -> float:
 @inlined
 def start_coefficients(model: Pointer, size: int, variance: float) -> None:
     root = root_of(model, size)
-    for place in range(size):
-        if not root[place * (size + 1)]:
-            root[place * (size + 1)] = math.sqrt(variance)
+    for place in range(0, size * size, size + 1):
+        root[place] = root[place] or math.sqrt(variance)
 
 
 @reordered
@@ -114,14 +113,8 @@ def add_row(
     for place in range(1, size):
         work[place] = context[place - 1] - means[place]
     add_times(means, share, work, size)
-    for row in range(size & 1, size, 2):  # the lower triangle, two rows at a time
-        a, b = work[row] * (1 - share), work[row + 1] * (1 - share)
-        p, q = shifted(sums, row * size), shifted(sums, (row + 1) * size)
-        for i in range(row + 2):
-            p[i] += a * work[i]
-            q[i] += b * work[i]
-    if size & 1:
-        sums[0] += work[0] * work[0] * (1 - share)
+    for row in range(size):  # the lower triangle
+        add_times(shifted(sums, row * size), work[row] * (1 - share), work, row + 1)
 
 
 @inlined
