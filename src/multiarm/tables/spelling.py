@@ -94,7 +94,8 @@ class Style:
     def _plain(self, cell: Any) -> float:
         try:
             if isinstance(cell, str) and (self.mark == "." or "." not in cell):
-                return float(cell.replace(",", ".") if self.mark == "," else cell)
+                plain = cell.replace(",", ".") if self.mark == "," else cell
+                return float(plain.replace(self.currency, ""))
             return float(cell) if isinstance(cell, numbers.Real | Decimal | np.bool_) else math.nan
         except ValueError:
             return TRUTHS.get(str(cell).lower().strip(PADDING), math.nan)
@@ -104,6 +105,7 @@ class Style:
     def readings(self, cell: str) -> list[str]:
         """Ways to read a text cell as a DOUBLE, the cheapest first; each is NULL where it fails."""
         plain = f"replace({cell}, ',', '.')" if self.mark == "," else cell
+        plain = f"replace({plain}, '{self.currency}', '')" if self.currency else plain
         quick = f"try_cast({plain} AS DOUBLE)"
         if self.mark != ".":
             quick = f"CASE WHEN NOT contains({cell}, '.') THEN {quick} END"
@@ -112,7 +114,8 @@ class Style:
         return [*lookup, quick, self._thorough(cell)]
 
     def _thorough(self, cell: str) -> str:
-        bare = f"translate(lower({cell}), '−－０１２３４５６７８９．，％', '--0123456789.,%')"
+        narrowed = f"translate({cell}, '−－０１２３４５６７８９．，％', '--0123456789.,%')"  # slow
+        bare = f"lower(CASE WHEN strlen({cell}) = length({cell}) THEN {cell} ELSE {narrowed} END)"
         if self.currency:
             bare = f"regexp_replace({bare}, '[{self.currency}][{PADDING}]*', '')"
         bare = f"regexp_replace(trim({bare}, '{PADDING}'), '[{PADDING}]*%$', 'e-2')"
