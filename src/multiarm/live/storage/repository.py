@@ -137,7 +137,7 @@ class Repository:
         """In many transactions. It also finishes what a crash has left."""
         connection = self.connection
         is_unseen = self.is_serving and not connection.has_one_writer  # the work is the server's
-        sizes = self.pieces(20, 300 if is_unseen else 20_000)
+        sizes = self.pieces(20, 100 if is_unseen else 20_000)
         marked = "SELECT experiment FROM experiments WHERE name LIKE ?"
         for (key,) in connection.rows(marked, f"{DELETED}%"):
             for table, (column, done) in _LARGE.items():
