@@ -82,17 +82,17 @@ def jobs(url, address, folder, ahead):
                 visitor.start()
                 time.sleep(1.5)
 
-    made = []
+    made, pause = [], functools.partial(time.sleep, 3)  # some jobs go on after their answer
     events = [{"unit": scattered(number)} for number in range(10_000)]
     return {
-        "nothing": [functools.partial(time.sleep, 3)],
+        "nothing": [pause],
         "compiles": [call("", {"name": "new", "arms": 2, "policy": "ucb1"})],
         "closes every window": [close_windows, call("/busy")],
         "rebuilds": [call("/busy", {"floor": 0.05}, "PATCH")],
         "exports": [call("/busy/export")],
         "takes bulk decisions": [call("/busy/decisions/bulk", {"decisions": [{}] * 10_000})] * 4,
         "takes bulk events": [call("/busy/track/bulk", {"events": events})] * 3,
-        "gets a window of a week": [call("/busy", {"window": 7 * 86_400}, "PATCH")],
+        "gets a window of a week": [call("/busy", {"window": 7 * 86_400}, "PATCH"), pause],
         "voids a reward": [call("/busy/void", {"id": scattered(0)}), call("/busy/decisions", {})],
         "forgets a unit": [call("/busy/forget", {"unit": scattered(1)})],
         "erases for retention": [call("/old", {"retention": 1}, "PATCH")],
