@@ -58,6 +58,9 @@ def index_policy(rule: Callable[[float, float, float], float]) -> Policy:
     `count` includes choices that await a reward, and `step` is t, from 1. Numba compiles the
     rule on first use, and the values of its global names are fixed from then on.
 
+    Args:
+        rule: A function of an arm's mean reward, its count and the step, that returns its score.
+
     >>> @ma.index_policy
     ... def cautious(mean, count, step):
     ...     return mean + 1 / count
