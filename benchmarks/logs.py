@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -98,20 +99,30 @@ def against_peers():
     return TextTable(["A million rows, 10 arms", "ms", "peer's ms", "times as fast"], rows)
 
 
+def wide_log(rows):
+    """As a warehouse exports it: with users, times, segments and many other columns."""
+    random, log = np.random.default_rng(0), pd.DataFrame(make_log(rows, 10))
+    log["user_id"] = [f"u{each}" for each in random.integers(0, 10**9, rows)]
+    log["timestamp"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(np.arange(rows), "s")
+    log["device"] = random.choice(["phone", "desk", "tablet"], rows)
+    return log.assign(**{f"x{k}": random.random(rows) for k in range(24)})
+
+
 def growth():
+    sizes = [(100, 2), (10**5, 10), (10**6, 10), (10**6, 1000), (10**6, 10_000)]
+    logs = {f"{size:,} rows, {arms:,} arms": (make_log(size, arms), arms) for size, arms in sizes}
+    logs["300,000 rows, 30 columns"] = wide_log(300_000), 10
     rows = []
-    for size, arms in [(100, 2), (10**5, 10), (10**6, 10), (10**6, 1000), (10**6, 10_000)]:
-        log, cells = make_log(size, arms), []
-        for job in (ma.analyze, ma.evaluate, ma.replay):
-            cells.append(f"{seconds(lambda: job(log))[0] * 1e3:.0f}")  # noqa: B023
+    for name, (log, arms) in logs.items():
+        jobs = [partial(job, log) for job in (ma.analyze, ma.evaluate, ma.replay)]
+        jobs.append(lambda log=log, arms=arms: ma.warm_start(ma.Bandit(range(arms)), log))
+        rows.append([name])
+        for job, taken in zip(jobs, seconds(*jobs), strict=True):
             tracemalloc.start()
-            job(log)
-            cells.append(f"{tracemalloc.get_traced_memory()[1] / 1e6:.0f}")
+            job()
+            rows[-1].append(f"{taken * 1e3:.0f}, {tracemalloc.get_traced_memory()[1] / 1e6:.0f}")
             tracemalloc.stop()
-        rows.append([f"{size:,} rows, {arms:,} arms", *cells])
-    return TextTable(
-        ["In memory", "analyze ms", "MB", "evaluate ms", "MB", "replay ms", "MB"], rows
-    )
+    return TextTable(["In memory: ms, MB", "analyze", "evaluate", "replay", "warm_start"], rows)
 
 
 def write_log(path, size, changing, repeats, more):
@@ -126,7 +137,7 @@ def write_log(path, size, changing, repeats, more):
     )
 
 
-def on_files(size, only):
+def on_files(size, only, ending):
     """Beside a bare DuckDB group-by: on the arm, or first on the users where there are any."""
     rows = []
     for name, form in FILES.items():
@@ -134,13 +145,13 @@ def on_files(size, only):
             continue
         jobs = BARE.format(USERS if "users" in name else ROWS), "analyze(path)"
         with tempfile.TemporaryDirectory() as folder:
-            write_log(path := Path(folder) / "log.csv", size, *form)
+            write_log(path := Path(folder) / f"log.{ending}", size, *form)
             commands = [[sys.executable, "-c", FILE_JOB.format(job), path] for job in jobs]
             found = np.array([subprocess.check_output(each).split() for each in commands], float)
         (cpu, wall, _), (bare, ours) = found[1] / found[0], found
         cells = f"{ours[1]:.1f}", f"{wall:.2f}", f"{cpu:.2f}", f"{ours[2]:.0f}", f"{bare[2]:.0f}"
         rows.append([name, *cells])
-    header = [f"A CSV of {size:,} rows", "seconds", "clock ratio", "CPU ratio", "MB", "bare MB"]
+    header = [f"{size:,} rows, .{ending}", "seconds", "clock ratio", "CPU ratio", "MB", "bare MB"]
     return TextTable(header, rows)
 
 
@@ -148,7 +159,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000, help="in each file")
     parser.add_argument("--files", help="time only the files whose names hold this text")
+    parser.add_argument("--format", choices=["csv", "parquet"], default="csv")
     arguments = parser.parse_args()
     for part in (against_peers, growth) if arguments.files is None else ():
         print(part(), end="\n\n", flush=True)
-    print(on_files(arguments.rows, arguments.files or ""))
+    print(on_files(arguments.rows, arguments.files or "", arguments.format))
