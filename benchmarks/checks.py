@@ -56,6 +56,14 @@ def traffic(random, policy, rates=(0.1, 0.2), lifts=(0, 0), days=0, gradual=Fals
     return log | ({"day": (time * days).astype(int)} if days else {})
 
 
+def bursts(random, days=20):
+    """Daily counts in which each arm's rate has an error of 8% of its own."""
+    rates = 0.05 * np.exp(0.08 * random.normal(size=2 * days))
+    day, arm = np.divmod(np.arange(2 * days), 2)
+    sent = random.poisson(50_000, 2 * days)
+    return {"day": day, "arm": arm, "impressions": sent, "reward": random.binomial(sent, rates)}
+
+
 def clean(random):
     log = traffic(random, even, (0.1, 0.1), (0, 0.02), days=14)
     return log | {"user_id": np.arange(len(log["arm"]))}
@@ -76,6 +84,7 @@ LOGS = {
     "equal: epsilon-greedy, the rate jumps": partial(traffic, policy=epsilon_greedy),
     "equal: one arm for each batch, the rate jumps": partial(traffic, policy=upper_bound),
     "equal: one arm for each batch, with days": partial(traffic, policy=upper_bound, days=10),
+    "equal: daily counts that swing": bursts,
     "3 points apart: a ramp-up, a steady rate": partial(
         traffic, policy=ramp_up, rates=(0.1, 0.1), lifts=(0, 0.03)
     ),

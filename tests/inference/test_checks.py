@@ -124,3 +124,19 @@ def test_the_split_counts_units():
     clean = analyse(binary([600, 500], 5000))
     assert (pasted.problems, pasted.verdict[:20]) == ([], clean.verdict[:20])
     assert pasted.arms["a"].lift_low == pytest.approx(clean.arms["a"].lift_low)
+
+
+@pytest.mark.parametrize(
+    ("swing", "lift", "least", "most"), [(0.08, 0, 0, 2), (0.08, 0.3, 40, 40), (0, 0.04, 37, 40)]
+)
+def test_a_gap_that_swings_from_day_to_day_must_be_clear_of_its_swings(swing, lift, least, most):
+    random = np.random.default_rng(0)
+    rates = 0.05 * np.exp(swing * random.normal(size=(40, 14, 2))) * [1, 1 + lift]
+    days = binary(random.binomial(50_000, rates), 50_000)
+    reports = [analyse(days[run].sum(0), timeline=days[run]) for run in range(40)]
+    assert least <= sum(each.winner is not None for each in reports) <= most
+
+
+def test_a_lead_in_every_period_stands_however_much_its_size_varies():
+    days = binary(np.outer([500, 400, 9000, 600, 500, 300], [1, 1.3]), 50_000)
+    assert analyse(days.sum(0), timeline=days).winner == "b"

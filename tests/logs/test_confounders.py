@@ -225,3 +225,12 @@ def test_users_under_any_name_are_found_though_few_return_within_the_first_rows(
     home, rates = random.integers(0, 50_000, 150_000), random.beta(0.05, 0.45, 50_000)
     report = ma.analyze(frame(random, home % 2, rates[home], 0, household=home))
     assert report.arms["b"].units == len(set(home[home % 2 == 1]))
+
+
+def test_clusters_are_found_where_the_first_rows_are_all_of_one():
+    random = np.random.default_rng(6)
+    school = np.arange(12).repeat(6000)
+    rates = 0.1 * np.exp(0.3 * random.normal(size=12))
+    assert (
+        ma.analyze(frame(random, school > 5, rates[school], 0, school=school)).arms["a"].units == 6
+    )

@@ -1,14 +1,15 @@
 """Checks on the data. Each may be run at every look, and seldom ever fails on sound data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from multiarm.checks import show
+from multiarm.checks import Arm, show
 from multiarm.inference import wording
 from multiarm.inference.comparison import Findings
 from multiarm.inference.estimates import Cells, as_shares
 from multiarm.inference.evidence import Evidence, Problem, Question
+from multiarm.inference.homogeneity import ChiSquare
 from multiarm.inference.ranges import Mask
 from multiarm.inference.sequences import boundary
 from multiarm.inference.statistics import Floats, Statistics, ratio
@@ -16,6 +17,7 @@ from multiarm.inference.wording import named
 
 FALSE_ALARMS = 0.003  # the most for each check, over all looks
 USUAL_FAULT = 0.15  # a faulty split is off by this share of a usual lift
+FEWEST_PERIODS = 5  # from which their spread can be told
 NEARLY_EVEN = 0.8  # the smallest arm's share of the largest
 
 
@@ -100,32 +102,60 @@ def _lost(found: str, logged: bool) -> Problem:
     )
 
 
-def change(
-    cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign: int
-) -> tuple[int, int, int] | None:
-    """A time at which the leader's gap to a rival reversed, by more than luck.
-
-    Returns the first epoch since then, the arm that was the better before, and the one after.
-    """
-    if len({*epochs.tolist()} - {-1}) < 2 or not rivals.any():
-        return None
-    times, place = np.unique(epochs, return_inverse=True)
-    best = cells.of(np.array(leader))
-    rows = cells.pair_rows(best) * rivals * (epochs >= 0)[:, None]
+def gaps_by_epoch(cells: Cells, epochs: np.ndarray, found: Findings) -> Floats:
+    """By [epoch, term, arm]: the rows that compare it with the leader, what they add up to for the
+    leader less that arm, and the variance of that sum."""
+    best = cells.of(np.array(found.leader))
+    rows = cells.pair_rows(best) * found.others * (epochs >= 0)[:, None]
     # The larger of the two's own variance and the pooled one, since either can be low by luck.
     pooled = ratio(
         cells.variance * cells.rows**2 + best.variance * best.rows**2, cells.rows + best.rows
     )
     noise = np.maximum(rows**2 * (cells.variance + best.variance), rows * pooled)
-    terms = np.zeros((len(times), 3, len(rivals)))
-    np.add.at(terms, place, np.stack([rows, sign * rows * (best.mean - cells.mean), noise], 1))
+    terms = np.zeros((epochs.max() + 1, 3, len(found.others)))
+    np.add.at(terms, epochs, np.stack([rows, rows * (best.mean - cells.mean), noise], 1))
+    return terms
+
+
+def unsteady(
+    terms: Floats, found: Findings, question: Question, arms: Sequence[Arm]
+) -> list[Problem]:
+    """Does a gap swing from period to period by more than luck, and enough to undo a claim?"""
+    rows, total, noise = np.moveaxis(terms, 1, 0)
+    squares = ratio((total - rows * ratio(total.sum(0), rows.sum(0))) ** 2, noise).sum(0)
+    freedom = (noise > 0).sum(0) - 1
+    widening = np.sqrt(ratio(squares, freedom))
+    with np.errstate(invalid="ignore"):  # an unbounded gap makes no claim
+        undone = (found.threat + found.lead) * (widening - 1) > _slack(found, question)
+    # Of a leader that was never behind by a standard error, only the lead's size is in doubt.
+    ever_behind = (question.sign * total < -np.sqrt(noise)).any(0)
+    for arm in np.flatnonzero(undone & ever_behind & (freedom >= FEWEST_PERIODS - 1)).tolist():
+        if ChiSquare(squares[arm], freedom[arm]).is_large:
+            detail = (
+                f"The gap between {show(arms[found.leader])} and {show(arms[arm])} swings "
+                f"{widening[arm]:.1f} times as widely as luck would make it, so the rows are not "
+                "independent, as when users repeat or bots come in bursts. Give rows with each "
+                "user's id, or collect more periods."
+            )
+            return [Problem("unsteady", detail)]
+    return []
+
+
+def change(terms: Floats, found: Findings, sign: int) -> tuple[int, int, int] | None:
+    """A time at which the leader's gap to a rival reversed, by more than luck.
+
+    Returns the first epoch since then, the arm that was the better before, and the one after.
+    """
+    if len(times := np.flatnonzero(terms[:, 0].any(1))) < 2:
+        return None
+    terms, leader = terms[times], found.leader
     sides = np.stack([terms.cumsum(0)[:-1], terms[::-1].cumsum(0)[::-1][1:]])
     rows, total, noise = np.moveaxis(sides, 2, 0)  # each by [before or after, time, rival]
-    gap, variance = ratio(total, rows), ratio(noise, rows**2)
+    gap, variance = ratio(sign * total, rows), ratio(noise, rows**2)
     z = ratio(gap, np.sqrt(variance))
     reversal = (z[0] * z[1] < 0) & (abs(z).min(0) > 2) & (rows.min(0) > 20)
     jump = ratio(abs(gap[1] - gap[0]), np.sqrt(variance.sum(0))) * reversal
-    tests = 2 * rivals.sum() * np.ceil(np.log2(len(times)))  # nearby times share their luck
+    tests = 2 * found.others.sum() * np.ceil(np.log2(len(times)))  # nearby times share their luck
     time, rival = map(int, np.unravel_index(jump.argmax(), jump.shape))
     if jump[time, rival] <= boundary(20, FALSE_ALARMS / tests):
         return None
@@ -133,16 +163,17 @@ def change(
     return int(times[time + 1]), before, after
 
 
-def unopposed(cells: Cells, epochs: np.ndarray, leader: int, rivals: Mask, sign: int) -> int | None:
-    """A rival that has hardly run since the leader fell by half its lead or more."""
-    if len(epochs) < 2 or not rivals.any() or epochs.max() < 1:
+def unopposed(found: Findings, epochs: np.ndarray, sign: int) -> int | None:
+    """A rival that has hardly run since the winner fell by half its lead or more."""
+    if not found.decided or len(epochs) < 2 or epochs.max() < 1:
         return None
-    best, latest = cells.of(np.array(leader)), (epochs == epochs.max())[:, None]
+    cells = found.cells
+    best, latest = cells.of(np.array(found.leader)), (epochs == epochs.max())[:, None]
     now, rows = best.blend(as_shares(best.rows * latest)), cells.pair_rows(best)
     then = cells.less(best)
     fall = sign * (then.second.mean - now.mean)
     fallen = fall > np.maximum(abs(then.mean) / 2, 4 * np.sqrt(now.variance + then.second.variance))
-    stale = rivals & fallen & (now.size > 0) & ((rows * latest).sum(0) < rows.sum(0) / 10)
+    stale = found.others & fallen & (now.size > 0) & ((rows * latest).sum(0) < rows.sum(0) / 10)
     return int(stale.argmax()) if stale.any() else None
 
 

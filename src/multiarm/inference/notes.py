@@ -12,7 +12,7 @@ from multiarm.inference.estimates import is_weighted, unseen_weight
 from multiarm.inference.evidence import Evidence, Question
 from multiarm.inference.gain import Gain
 from multiarm.inference.statistics import Statistics
-from multiarm.inference.wording import between, duration, rests_on_range, signed
+from multiarm.inference.wording import between, duration, listed, rests_on_range, signed
 
 
 def on_data(evidence: Evidence, totals: Statistics, found: Findings, lost: bool) -> Iterator[str]:
@@ -68,6 +68,11 @@ def on_delays(delays: Mapping[float, float]) -> Iterator[str]:
     if max(delays.values(), default=0) > 60:
         said = ", ".join(f"{share:.0%} within {duration(time)}" for share, time in delays.items())
         yield f"Of the rewards, {said.replace(' within', ' came within', 1)}."
+
+
+def on_control(beat_control: Sequence[Arm]) -> Iterator[str]:
+    if beat_control:
+        yield listed(beat_control, ("beats", "beat")) + " the control."
 
 
 def on_gain(gain: Gain, evidence: Evidence, narrowed: bool = False) -> Iterator[str]:

@@ -97,15 +97,22 @@ class _Draft:
         return kinder
 
     def _since_change(self, found: Findings) -> Findings:
-        """Where another arm was best at first, the findings are for the traffic since."""
+        """Check how the gaps moved over time. If one reversed, find again for the traffic since."""
         sums, cells, epochs = self.contest.sums, found.cells, self.evidence.epochs
         arms, leader, sign = self.arms, found.leader, self.question.sign
-        rival = checks.unopposed(cells, epochs, leader, found.others & found.decided, sign)
         if (timeline := self.evidence.timeline) is not None:
             sums, epochs = timeline, np.arange(timeline.shape[0])
             cells = cells_of(timeline, timeline.sum(0), found.range)
-        if not (change := checks.change(cells, epochs, leader, found.others, sign)):
-            if rival is not None:
+        if epochs.max() < 1:
+            return found
+        gaps = checks.gaps_by_epoch(cells, epochs, found)
+        change = checks.change(gaps, found, sign)
+        stands = not change or (found.decided and leader == change[2])
+        if stands and not len(self.evidence.labels):  # a live experiment knows its units
+            sides = np.split(gaps, [change[0]] if change else [])
+            self.problems += checks.unsteady(max(sides, key=len), found, self.question, arms)
+        if not change:
+            if (rival := checks.unopposed(found, self.evidence.epochs, sign)) is not None:
                 self.caveat = (
                     f"But things changed: {show(arms[leader])} does worse than it did, and "
                     f"{show(arms[rival])} has hardly run since. Unless all arms fell alike, test "
@@ -117,7 +124,7 @@ class _Draft:
             f"Things changed: {show(arms[before])} was ahead of {show(arms[after])}, and now is "
             "behind it."
         )
-        if found.decided and leader == after:
+        if stands:
             self.asides.append(said)
             return found
         recent = sums[epochs >= epoch]
@@ -203,11 +210,7 @@ class _Draft:
             notes=[
                 *wording.left_out_notes(evidence.left_out),
                 *self.notes,
-                *(
-                    [wording.listed(beat_control, ("beats", "beat")) + " the control."]
-                    if beat_control
-                    else []
-                ),
+                *notes.on_control(beat_control),
                 *notes.on_gain(earned, evidence, earned is not weighted),
                 *notes.on_delays(delays),
                 *notes.on_data(evidence, totals, found, lost),

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from multiarm.checks import show
+from multiarm.inference.homogeneity import ChiSquare, same_rate, same_split
 from multiarm.inference.statistics import Floats, ratio
 from multiarm.logs import detection
 from multiarm.logs.arrays import by_part, numbered, rows_per_unit
 from multiarm.logs.columns import Columns
-from multiarm.logs.homogeneity import ChiSquare, same_rate, same_split
 from multiarm.tables import Table, grouped
 
 SEARCHED_ROWS = 100_000
@@ -80,7 +80,8 @@ def _possible_clusters(log: Columns, others: list[str]) -> list[str]:
         if detection.is_measure(name) or (log.trials and (sample.readings(name) % 1 > 0).any()):
             continue
         value = numbered(test, sample.identity(name))
-        if 1 < value.max(initial=0) + 1 <= units - least and not _is_shared(value, arm):
+        # Where the first rows are all of one arm, they may also be all of one cluster.
+        if arm.any() < value.max(initial=0) + 1 <= units - least and not _is_shared(value, arm):
             found.append(name)
     return found
 

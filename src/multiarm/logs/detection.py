@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from multiarm.checks import InputError, show
+from multiarm.inference.homogeneity import same_split
 from multiarm.inference.statistics import ratio
 from multiarm.logs.arrays import by_part, merged, numbered
-from multiarm.logs.homogeneity import same_split
 from multiarm.tables import MISSING, Table
 
 MANY_ROWS = 50  # of counts for each arm, from which they may be users'

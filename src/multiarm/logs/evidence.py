@@ -135,6 +135,8 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
     if log.segments:
         segments = (found[f"segment{i}"] for i in range(len(log.segments)))
         chosen = chosen._replace(place=numbered(chosen.place, *segments), ordered=False)
+    # A note says that the times cannot be trusted, and a new mix of segments may look like change.
+    needs_timeline = log.is_dated and not (chosen.ordered or chosen.note or log.segments)
     return Evidence(
         arms,
         stretches.by_stratum(chosen.place, cells.statistics),
@@ -146,9 +148,7 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
         losses=losses or Losses(),
         metrics={k: stretches.by_stratum(chosen.place, v) for k, v in cells.metrics.items()},
         contextual=settings.contextual and not log.by,
-        timeline=stretches.timeline()
-        if log.is_dated and not (chosen.ordered or chosen.note or log.segments)
-        else None,
+        timeline=stretches.timeline() if needs_timeline else None,
     )
 
 

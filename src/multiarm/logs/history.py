@@ -8,12 +8,12 @@ import numpy as np
 
 from multiarm.bandit import Bandit
 from multiarm.checks import InputError, show
+from multiarm.inference.homogeneity import arm_variance, rates_move
 from multiarm.inference.statistics import Floats, ratio
 from multiarm.logs.arrays import by_part, merged, numbered
 from multiarm.logs.catalogues import features_by_name, with_features
 from multiarm.logs.columns import widest_squares
 from multiarm.logs.contexts import Features, contexts_for
-from multiarm.logs.homogeneity import arm_variance, rates_move
 from multiarm.logs.log import Log, Rows
 from multiarm.logs.reliability import STRETCHES, split_moves, stretches, varies_by_row
 from multiarm.rewards import CodedArms, checked_rewards

@@ -6,11 +6,11 @@ import numpy as np
 
 from multiarm.checks import show
 from multiarm.inference.estimates import unseen_weight
+from multiarm.inference.homogeneity import BEYOND_LUCK, ChiSquare, rates_move, same_split
 from multiarm.inference.ranges import thinness
 from multiarm.inference.statistics import Floats, Statistics, ratio
 from multiarm.logs.arrays import by_part, merged, numbered, rows_per_unit
 from multiarm.logs.estimators import Estimate, Intervals, dot
-from multiarm.logs.homogeneity import BEYOND_LUCK, ChiSquare, rates_move, same_split
 from multiarm.logs.log import Rows
 
 STRETCHES = 20  # of consecutive rows, between which rates and shares are compared

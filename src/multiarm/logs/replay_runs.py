@@ -11,10 +11,10 @@ from multiarm.agents import AgentPolicy, Player, Tally
 from multiarm.bandit import Bandit
 from multiarm.checks import InputError, goal_sign, show
 from multiarm.engine.drivers import due
+from multiarm.inference.homogeneity import ChiSquare
 from multiarm.inference.statistics import Floats, ratio
 from multiarm.logs import reliability
 from multiarm.logs.estimators import Estimate, Intervals
-from multiarm.logs.homogeneity import ChiSquare
 from multiarm.logs.replay_results import Replay
 from multiarm.logs.replay_traffic import Traffic
 from multiarm.numerics.streams import MAX_SEED, PICKS

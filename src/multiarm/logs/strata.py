@@ -12,11 +12,11 @@ import numpy as np
 from multiarm.inference.checks import NEARLY_EVEN
 from multiarm.inference.estimates import effective_rows
 from multiarm.inference.evidence import Problem
+from multiarm.inference.homogeneity import same_rate, same_split
 from multiarm.inference.statistics import Floats, Statistics, ratio
 from multiarm.logs import detection
 from multiarm.logs.aggregation import Axis, Cells
 from multiarm.logs.arrays import by_part, numbered, ranks
-from multiarm.logs.homogeneity import same_rate, same_split
 from multiarm.logs.log import Log
 from multiarm.tables import Column, grouped
 

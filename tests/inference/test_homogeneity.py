@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from multiarm.inference.homogeneity import ChiSquare, same_rate, same_split
 from multiarm.logs.arrays import by_part
-from multiarm.logs.homogeneity import ChiSquare, same_rate, same_split
 
 
 @pytest.mark.parametrize("freedom", [1, 2, 10, 1000])
