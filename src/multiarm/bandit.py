@@ -247,11 +247,8 @@ class Bandit(Summarised):
             arm: Its name.
             features: With these, a contextual policy starts it from what similar arms earned.
         """
-        try:
-            self._lock.acquire()
+        with self._lock:
             self.decider.add_arm(arm, features)
-        finally:
-            self._lock.release()
 
     def set_features(self, arm: Arm, features: Context) -> None:
         """Replace an arm's features. It keeps its rewards.

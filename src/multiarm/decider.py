@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from multiarm.checks import Arm, InputError, as_list, whole
 from multiarm.engine import drivers
 from multiarm.engine.arm_features import ArmFeatures
-from multiarm.engine.contexts import Contexts, Use, context_error
+from multiarm.engine.contexts import Contexts, Use
 from multiarm.engine.positions import Positions, observe_ranked
 from multiarm.engine.ranking import (
     MAX_SLOTS,
@@ -227,7 +227,11 @@ class Decider:
         if self.contexts:
             self.contexts.put(context, use)
         elif context is not None:
-            raise context_error(self.state.policy)
+            raise InputError(
+                f"A context was given, but {self.state.policy.name} would ignore it. Use "
+                "ma.Contextual(), or leave it out. To limit a choice to some arms, write "
+                "among=[...]."
+            )
 
     def _parts(self, rows: Any, use: int) -> Iterable[tuple[slice, np.ndarray]]:
         return self.contexts.parts(rows, use) if self.contexts else [(slice(None), rows)]

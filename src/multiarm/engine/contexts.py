@@ -40,18 +40,6 @@ class Use:
     HISTORY = 3  # the same, but it was accepted once, so an embedding of another length is missing
 
 
-def context_error(policy: Policy) -> InputError:
-    if policy.contextual:
-        return InputError(
-            f"{policy.name} chooses by context, but none was given. Pass a list of numbers or a "
-            "dict, as in choose(context) and update(arm, reward, context)."
-        )
-    return InputError(
-        f"A context was given, but {policy.name} would ignore it. Use ma.Contextual(), or leave "
-        "it out. To limit a choice to some arms, write among=[...]."
-    )
-
-
 def _most_columns(policy: Policy) -> int:
     return MAX_COLUMNS * (2 if policy.scales_features else 1)
 
@@ -115,7 +103,10 @@ class Contexts:
             return
         if context is None:
             if self.needed:
-                raise context_error(self.state.policy)
+                raise InputError(
+                    f"{self.state.policy.name} chooses by context, but none was given. Pass a list "
+                    "of numbers or a dict, as in choose(context) and update(arm, reward, context)."
+                )
             self._put_usual({})
             return
         context = checked(context)

@@ -20,7 +20,8 @@ from multiarm.engine.state import State
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Pointer, Record, address_of
 
-ARM_ROOM, ALL_ARMS_ROOM = 131, 2**22  # floats that are kept free for the arms' features
+ARM_ROOM = 131  # floats for an arm's features: the most columns, and their padding
+ALL_ARMS_ROOM = 2**22  # among very many arms, less is kept free
 
 
 @inlined
@@ -129,21 +130,23 @@ class Tables:
     def _lay_out(self, features: int, arm_features: int, room: int) -> None:
         policy, given, arms = self.state.policy, self.state.given, self.state.frame.arms
         check_size(policy, arms, features, arm_features)
-        if features > given.capacity or not given.capacity:
-            given.capacity = max(features, room)
-            given.point(partners=np.zeros(given.capacity, np.int64))
-            self.match()
-        if arm_features > given.arm_capacity:
-            given.arm_capacity = min(ARM_ROOM, max(2 * arm_features, ALL_ARMS_ROOM // arms))
+        fits, arm_room = 0 < given.capacity >= features, given.arm_capacity
+        room = given.capacity if fits else max(features, room)
+        if arm_features > arm_room:
+            arm_room = min(ARM_ROOM, max(2 * arm_features, ALL_ARMS_ROOM // arms))
         # A dense fit gains nothing by spare columns, as it goes through them all.
-        columns = given.capacity if policy.scales_features else features
-        shared, _ = policy.context_shapes(columns, arm_features)
-        _, each = policy.context_shapes(given.capacity, given.arm_capacity)
-        if shared != self.shapes[0]:
-            self._hold_shared(split(self.shared, self.shapes[0], self.used[0]), shared)
+        shared, _ = policy.context_shapes(
+            room if policy.scales_features else features, arm_features
+        )
+        _, each = policy.context_shapes(room, arm_room)
         if each != self.shapes[1] or not self.blocks:
             self._hold_blocks(np.array(self._used_blocks()), each)
-        self.shapes = shared, each
+        if shared != self.shapes[0]:
+            self._hold_shared(split(self.shared, self.shapes[0], self.used[0]), shared)
+        self.shapes, given.capacity, given.arm_capacity = (shared, each), room, arm_room
+        if not fits:
+            given.point(partners=np.zeros(room, np.int64))
+            self.match()
 
     def _used_blocks(self) -> list[np.ndarray]:
         places = split(np.arange(count_floats(self.shapes[1])), self.shapes[1], self.used[1])
@@ -151,7 +154,8 @@ class Tables:
         return [block.take(kept) for block in self.blocks]
 
     def _hold_shared(self, tables: list[np.ndarray], shapes: Shapes) -> None:
-        zeros = _reserved if self.state.policy.scales_features else np.zeros  # which are all used
+        # A dense fit writes to every page, and then NumPy's huge ones are quicker.
+        zeros = _reserved if self.state.policy.scales_features else np.zeros
         self.shared = _filled(zeros(count_floats(shapes)), shapes, tables)
         self.state.given.point(shared_tables=self.shared)
 

@@ -87,11 +87,8 @@ class Ridge(Regression):
                     new += x[place] ** 2
                 doubt = leverage(model, size, x, shifted(x, _size(self)))
                 doubt += (new + unstarted(model, size, x)) / self.ridge
-                # Choices that await a reward count too.
-                arm.guess, arm.doubt = (
-                    dot(model, x, size),
-                    doubt * ((arm.count + 1) / (arm.tries + 1)),
-                )
+                waiting = (arm.count + 1) / (arm.tries + 1)  # choices that await a reward count too
+                arm.guess, arm.doubt = dot(model, x, size), doubt * waiting
         noise = math.sqrt((squares + run.largest**2) / (rows + 1)) if run.largest else 1.0
         run.noise = min(noise, MAX_REWARD)  # wild numbers can make the squares infinite
 
@@ -108,6 +105,7 @@ class Ridge(Regression):
         period = 16.0 * max(models * (size - 1), 64) if size <= REFITTED else math.inf
         period = max(min(period, 1 / (16 * (1 - self.discount))), 1.0)
         turn, pace = min(max(run.turn, 0.0), models), models / period
+        # How far the turn has to go before it passes this model.
         ahead = 1 - turn + (0 if shared else arm.index + models * (arm.index + 1 <= turn))
         if ahead > pace * (self.coming - 1):  # or else a refit comes before the next score
             start_coefficients(model, size, 1 / self.ridge)
