@@ -1,6 +1,8 @@
 """Names in figures."""
 
+import base64
 import io
+import re
 import warnings
 
 import pytest
@@ -36,3 +38,10 @@ def test_a_letter_takes_any_font_that_has_it_or_else_its_number():
     first, second, third = (text.get_text() for text in figure.legends[0].texts)
     assert (first, third) == ("\u29c4 (N = 0)", r" _a \$b\$ (N = 0)")
     assert second in ("青 (N = 0)", "[U+9752] (N = 0)")
+
+
+def test_a_page_leaves_its_letters_to_the_browser(tmp_path):
+    report = ma.analyze({"arm": ["青", "b"], "reward": [10, 20], "trials": [900, 900]})
+    with warnings.catch_warnings(action="error"):
+        page = report.save(tmp_path / "r.html", panels="means").read_text("utf-8")
+    assert "青" in base64.b64decode(re.search(r'base64,([^"]+)', page)[1]).decode()

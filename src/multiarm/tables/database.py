@@ -17,6 +17,7 @@ import numpy as np
 THREADS = min(
     8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 )
+_QUIETLY = "SET enable_progress_bar = false; "
 
 
 def temporary(owner: object) -> Path:
@@ -35,9 +36,7 @@ def fetch(query: str, **tables: dict[str, np.ndarray]) -> list[np.ndarray]:
         try:
             for name, columns in tables.items():
                 cursor.register(name, columns)
-            result.set_result(
-                cursor.execute(f"SET enable_progress_bar = false; {query}").fetchnumpy()
-            )
+            result.set_result(cursor.execute(_QUIETLY + query).fetchnumpy())
         except BaseException as error:
             result.set_exception(error)
 

@@ -36,9 +36,8 @@ ERRORS = ("#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!")  #
 def key(name: str) -> str:
     """What is left of a name without its case, spacing, full stop and way of being stored."""
     plain = " ".join(unicodedata.normalize("NFKC", name).casefold().strip(PADDING).split())
-    return (
-        plain[:-2] if plain.endswith(".0") and plain[:-2].isdecimal() else plain.removesuffix(".")
-    )
+    is_whole = plain.endswith(".0") and plain[:-2].isdecimal()
+    return plain.removesuffix(".0" if is_whole else ".")
 
 
 def column_names(written: dict[int, str]) -> dict[int, str]:
@@ -89,7 +88,8 @@ def totals_remedy(totals: str | None) -> str:
 
 def natural_order(names: Iterable[str]) -> list[str]:
     """The distinct names, sorted with "Ad 2" before "Ad 10"."""
-    return sorted(
-        set(names),
-        key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name),
-    )
+    return sorted(set(names), key=lambda name: (re.sub(r"\d+", _padded, name), name))
+
+
+def _padded(digits: re.Match[str]) -> str:
+    return digits[0].zfill(20)

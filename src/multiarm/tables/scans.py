@@ -133,12 +133,9 @@ class Scan:
 
     def identity(self, place: int, anonymous: bool) -> Column:
         cell, text = f"c{place}", self._text(place)
-        plain = (
-            f"isfinite({cell}::DOUBLE)"
-            if self.file.types.get(place) == "number"
-            else f"{cell} IS NOT NULL"
-        )
-        if self.is_text(place):
+        if kind := self.file.types.get(place):
+            plain = f"isfinite({cell}::DOUBLE)" if kind == "number" else f"{cell} IS NOT NULL"
+        else:
             cell = self.file.cell(place)
             # The last character is slow to reach, and only a short word can be a marker.
             plain = (
