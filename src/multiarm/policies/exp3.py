@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from multiarm.engine.policy import Fields, Shape, parameter
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Record
-from multiarm.policies.common import Bounded, rate
+from multiarm.policies.common import Bounded, average, rate
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Exp3(Bounded):
         return self.gamma
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
+        average(arm, reward)
         total = 0.0
         for index in range(len(arms)):
             total += arms[index].weight

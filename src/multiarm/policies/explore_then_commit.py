@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from multiarm.checks import whole
 from multiarm.engine.policy import Policy, parameter
 from multiarm.jit.records import Record
+from multiarm.policies.common import average
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,6 @@ class ExploreThenCommit(Policy):
         return math.inf if arm.tries < self.pulls else trial
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
+        average(arm, reward)
         if arm.count <= self.pulls:
             arm.trial = arm.mean

@@ -5,6 +5,7 @@ from multiarm.checks import truth
 from multiarm.engine.policy import Fields, Policy, Shape, parameter
 from multiarm.jit.records import Record
 from multiarm.numerics.vector import exp_negative
+from multiarm.policies.common import average
 from multiarm.policies.scales import SPREAD, note_spread, spread_of
 
 
@@ -46,7 +47,7 @@ class Gradient(Policy):
         return arm.preference
 
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
+        average(arm, reward)
         baseline = (run.overall if run.seen else reward) * self.baseline
         note_spread(run, reward)
         top, total = -math.inf, 0.0

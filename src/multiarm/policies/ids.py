@@ -5,7 +5,7 @@ from multiarm.engine.policy import Shape
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Record
 from multiarm.numerics.contest import SCRATCH, weigh_beliefs
-from multiarm.policies.common import Bounded, rate
+from multiarm.policies.common import Bounded, average, rate
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class IDS(Bounded):
         return math.log(arm.probability) if arm.probability else -math.inf
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
+        average(arm, reward)
         success = rate(self, reward)
         arm.a, arm.b = arm.a + success, arm.b + (1 - success)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from multiarm.engine.policy import Fields, Policy, Shape, parameter
 from multiarm.jit.instructions import either
 from multiarm.jit.records import Record
+from multiarm.policies.common import average
 from multiarm.policies.scales import SPREAD, note_spread, spread_of
 
 
@@ -50,5 +51,5 @@ class Softmax(Policy):
         return either(arm.count > 0, arm.mean, run.untried) * run.coolness
 
     def learn(self, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
+        average(arm, reward)
         note_spread(run, reward)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from multiarm.engine.policy import parameter
 from multiarm.jit.instructions import either
 from multiarm.jit.records import Record
+from multiarm.policies.common import average
 from multiarm.policies.scales import BoundedOrNormal
 
 
@@ -36,7 +37,7 @@ class SuccessiveElimination(BoundedOrNormal):
         return either(arm.behind > 0, -arm.behind, 1 / (1 + arm.tries))
 
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
-        arm.mean += (reward - arm.mean) / arm.count
+        average(arm, reward)
         odds = math.log(4 * len(arms) * arm.count**2) - math.log(self.delta)
         arm.radius = 2 * self.sd * math.sqrt(odds / arm.count)
         bar = -math.inf
