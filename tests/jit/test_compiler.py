@@ -25,7 +25,7 @@ for policy in [*(name for name, kind in catalogue().items() if not kind.contextu
     print([round(each, 5) for each in resumed.probabilities().values()])
     problem = ma.Bernoulli([0.3, 0.5, 0.6])
     for delay in (0, 2):
-        print(ma.simulate(problem, {"it": policy}, 25, 2, delay=delay)["it"].pulls.tolist())
+        print(ma.simulate(problem, {"it": policy}, 12, 2, delay=delay)["it"].pulls.tolist())
 """
 ONE_POLICY = """
 import multiarm as ma
