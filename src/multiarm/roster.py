@@ -38,9 +38,9 @@ class Roster:
                 "for each arm, pass ma.read_features(table)."
             )
         self.names = arm_names(arms)
-        self._serials: dict[Any, int] = dict(zip(self.names, itertools.count()))
+        self.indices: dict[Any, int] = dict(zip(self.names, itertools.count()))
+        self._serials = self.indices  # until a removal. Then `indices` has only those found since
         self._order = array("q", np.arange(len(self.names), dtype=np.int64).tobytes())
-        self.indices = self._serials.copy()  # those found since the last removal
         self._kinds = set(map(type, self.names))
         self.removed: dict[str, None] = {}
         self.features: list[Entries] = [{}] * len(self.names)
@@ -74,8 +74,7 @@ class Roster:
             serials = sorted(set(map(self._serial, among)))
         if not serials:
             raise InputError("among is empty, but a choice needs an arm. List at least one.")
-        gaps = self._order[-1] >= len(self._order)
-        return np.searchsorted(self._order, serials) if gaps else serials
+        return serials if self._serials is self.indices else np.searchsorted(self._order, serials)
 
     def checked_new(self, arm: Arm) -> Arm:
         name = arm if type(arm) is str else arm_name(arm)
@@ -97,6 +96,8 @@ class Roster:
             raise InputError(
                 f"{show(self.names[0])} is the last arm, and one must stay. Add another."
             )
+        if self._serials is self.indices:
+            self._serials = self.indices.copy()
         name = self.names.pop(index)
         del self._serials[name], self._order[index], self.features[index]
         self.indices.clear()
