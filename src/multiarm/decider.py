@@ -123,6 +123,7 @@ class Decider:
         if eligible != self._eligible or eligible[-1] >= self.state.frame.arms:
             self._eligible, self._drawer = eligible, Drawer(self.state, self._checked(eligible))
         self.put(context, Use.CHOICE)
+        self.state.frame.contextual = context is not None  # or else one arm is best for everyone
         return Draws(*self._drawer.draw(count))
 
     def draw_ranking(self, eligible: ArrayLike, slots: int, context: Context = None) -> Draws:

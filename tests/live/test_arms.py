@@ -322,3 +322,21 @@ def test_with_one_slot_an_item_is_judged_on_all_its_showings(local, clock):
         clock.now += 1
     best = test.report().arms["i7"]
     assert 0.24 < best.low < 0.3 < best.high < 0.36
+
+
+def test_a_few_arms_with_features_are_explored_until_one_wins(local, clock, tmp_path):
+    pages, chance = ma.factorial(title=["a", "b"], image=["x", "y", "z"]), random.Random(0)
+    rates = {
+        k: 0.1 + 0.15 * (it["title"] == "b") + 0.15 * (it["image"] == "z")
+        for k, it in pages.items()
+    }
+    test = local.create("t", pages, window=1, seed=0)
+    for _ in range(40):
+        won = [it.id for it in test.decide_many(200) if chance.random() < rates[it.arm]]
+        test.reward_many(won, [1] * len(won))
+        clock.now += 1
+    report = test.report()
+    assert report.winner == max(rates, key=rates.get)
+    earned = sum(rates[name] * arm.count for name, arm in report.arms.items()) / 8000
+    assert report.gain.low < earned - sum(rates.values()) / 6 < report.gain.high
+    assert str(ma.analyze(test.export(tmp_path / "log.csv"))) == str(report)

@@ -3,3 +3,4 @@
 # These are here so that a live experiment can take rewards without loading NumPy.
 HELD = "held"  # starts the label of a stratum in which everyone got one arm
 HOLDOUT = "-holdout"  # ends that of one whose traffic was kept from the policy
+TESTED_ARMS = 24  # a catalogue of one slot that has had no more explores until it has a winner

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from multiarm.display.text import rounded
-from multiarm.inference import notes, verdict, wording
+from multiarm.inference import TESTED_ARMS, notes, verdict, wording
 from multiarm.inference.catalogue_estimates import Rankings
 from multiarm.inference.catalogue_sums import EARNED, MISSED, TOTAL, Sparse
 from multiarm.inference.checks import FALSE_ALARMS
@@ -52,7 +52,8 @@ def report(
         evidence = Evidence(arms, metrics.pop(""), labels, False, left_out, (), about["notes"])
         evidence = replace(evidence, losses=losses, metrics=metrics, contextual=about["contextual"])
         done = verdict.report(evidence, replace(question, split=False))
-        if question.control is None:  # the usual gain cannot tell how many arms were on offer
+        # The usual gain tells which arms were on offer by the strata, which must then be that fine.
+        if question.control is None and (len(arms) > TESTED_ARMS or about["contextual"]):
             others = [note for note in done.notes if not note.startswith("Against an even split")]
             said = [*notes.on_gain(main.gain, evidence), *others]
             done = replace(done, gain=main.gain, notes=said)

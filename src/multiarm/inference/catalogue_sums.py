@@ -1,7 +1,8 @@
 """How the items that a catalogue has shown are added up.
 
 A label "s<epoch>-p<position>" has a column for each item, and "total:s<epoch>" has four columns for
-whole decisions. Either may end in "-holdout", and "held" takes the epoch's place during a pause.
+whole decisions. Either goes on as its stratum does, such as with "-holdout", and "held" takes the
+epoch's place during a pause.
 """
 
 from collections.abc import Sequence
@@ -44,7 +45,7 @@ class Sparse(NamedTuple):
 
 
 def offered(stratum: str) -> int:
-    """A stratum is "s<epoch>-of<arms on offer>", perhaps with "-holdout", or else "held..."."""
+    """A stratum is "s<epoch>-of<arms on offer>", perhaps with more, or else "held..."."""
     return 1 if stratum.startswith(HELD) else int(stratum.split("-")[1][2:])
 
 

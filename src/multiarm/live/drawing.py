@@ -30,7 +30,7 @@ def draw(learner: "Learner", eligible: tuple[int, ...], most: int, text: str | N
         offered = learner.indices(eligible)
         indices, probabilities, favourites = (
             bandit.decider.draw_ranking(offered, settings.slots, context)
-            if settings.catalogue
+            if settings.is_ranked or (settings.catalogue and text)
             else bandit.decider.draw(offered, count, context)
         )
         arms = [*map(learner.places.__getitem__, indices)]

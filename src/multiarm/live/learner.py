@@ -146,7 +146,7 @@ class Learner:
     def indices(self, eligible: tuple[int, ...]) -> Any:
         """Those of the arms with these places, in the form that the decider reads fastest."""
         if eligible is not self._offered[0]:
-            form: Any = np.array if self.ledger.settings.catalogue else tuple
+            form: Any = np.array if self.ledger.settings.is_ranked else tuple
             self._offered = eligible, form(sorted(map(self._index.__getitem__, eligible)))
         return self._offered[1]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from multiarm.checks import MAX_REWARD, Arm, InputError, show, unknown
+from multiarm.inference import TESTED_ARMS
 from multiarm.live.errors import Conflict
 from multiarm.live.inputs import listed
 
@@ -107,6 +108,11 @@ class Settings:
     def drops_retired(self) -> bool:
         """Whether the policy forgets an arm that is retired now."""
         return self.catalogue or len(self.arms) > FEW_ARMS
+
+    @functools.cached_property
+    def is_ranked(self) -> bool:
+        """Whether it is a catalogue with too many arms or slots to explore for a winner."""
+        return self.catalogue and (self.slots > 1 or len(self.arms) > TESTED_ARMS)
 
     @functools.cached_property
     def by_decision(self) -> bool:

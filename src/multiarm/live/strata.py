@@ -18,11 +18,11 @@ MAX_STRATUM_ARMS = 10_000  # strata times arms in one epoch, which bounds the wo
 
 
 @functools.lru_cache(256)
-def _label(stretch: int, eligible: tuple[int, ...] | int) -> str:
-    """A catalogue changes too often for its sets of arms to be told apart, so gives their size."""
-    if isinstance(eligible, int):
-        return f"s{epoch(stretch * STRETCH)}-of{eligible}"
-    return f"s{epoch(stretch * STRETCH)}-{hashlib.sha256(str(eligible).encode()).hexdigest()[:8]}"
+def _label(stretch: int, offered: int, eligible: tuple[int, ...]) -> str:
+    """A catalogue tells how many arms are on offer. A large one has too many sets to tell which."""
+    digest = hashlib.sha256(str(eligible).encode()).hexdigest()[:8]
+    parts = f"s{epoch(stretch * STRETCH)}", offered and f"of{offered}", eligible and digest
+    return "-".join(map(str, filter(None, parts)))
 
 
 class Strata:
@@ -44,9 +44,10 @@ class Strata:
         self, settings: Settings, number: int, eligible: tuple[int, ...], favourites: int
     ) -> str:
         """The finest stratum that there is room for."""
-        coarse = _label(number // STRETCH, len(eligible) if settings.catalogue else eligible)
+        stretch, offered = number // STRETCH, len(eligible) * settings.catalogue
+        coarse = _label(stretch, offered, () if settings.is_ranked else eligible)
         fine = f"{coarse}-{favourites:x}" if favourites else coarse
-        if fine in self.used or settings.catalogue:
+        if fine in self.used or settings.is_ranked:
             return fine
         self._enter(coarse)
         # The same standings, and whether or not the policy favours a rival of the leader.
@@ -63,6 +64,6 @@ class Strata:
         ):
             stratum = coarse
         else:
-            stratum = f"{self._epoch}-mixed"
+            stratum = f"{_label(stretch, offered, ())}-mixed"
         self.used.add(stratum)
         return stratum

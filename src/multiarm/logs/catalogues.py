@@ -21,7 +21,7 @@ from multiarm.tables import Table, TableSource
 
 _UNNAMED = re.compile(r"(?i)|index|unnamed: 0|column ?\d+")
 _FOOTER = re.compile(r"(?i)(grand )?(total|sum)s?:?|`+")
-_STRATUM = re.compile(r"s\d+-of[1-9]\d*(-holdout)?|held-\d+")
+_STRATUM = re.compile(r"s\d+-of[1-9]\d*(-[0-9a-f]+|-mixed){0,2}(-holdout)?|held-\d+")
 
 
 def read_features(table: TableSource, arm: str = "arm", **reading: Any) -> dict[Arm, Any]:
