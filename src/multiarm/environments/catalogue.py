@@ -76,11 +76,6 @@ class Catalogue(ContextProblem):
         """Refused, since no arm stays long enough to be drawn."""
         raise InputError("A catalogue's items come and go, so it has no figure. Use episode().")
 
-    def click_bars(self, seed: int, run: int, steps: int) -> np.ndarray:
-        """By [step, slot]: an item there is clicked if its rate is over the bar."""
-        luck = np.random.default_rng([seed, run, REWARDS]).random((steps, len(self.views)))
-        return luck / np.maximum(self.views, 1e-300)
-
     def _draw(self, random: np.random.Generator, steps: int) -> Shelf:
         oldest = np.arange(steps) // (self.turnover or steps)
         count = oldest[-1] + len(self.arms)
@@ -109,12 +104,18 @@ class Catalogue(ContextProblem):
         return f"a catalogue of {len(self.arms):,} items in {slots}{new}"
 
 
+def click_bars(views: list[float], seed: int, run: int, steps: int) -> np.ndarray:
+    """By [step, slot]: an item there is clicked if its rate is over the bar."""
+    luck = np.random.default_rng([seed, run, REWARDS]).random((steps, len(views)))
+    return luck / np.maximum(views, 1e-300)
+
+
 class CatalogueVisit:
     """One run of a catalogue, whose items come and go."""
 
     def __init__(self, catalogue: Catalogue, seed: int, steps: int | None) -> None:
         self.step, self._shelf = 0, catalogue.episode(seed, 0, steps)
-        self._bars = catalogue.click_bars(seed, 0, len(self._shelf.oldest))
+        self._bars = click_bars(catalogue.views, seed, 0, len(self._shelf.oldest))
 
     @property
     def means(self) -> dict[int, float]:

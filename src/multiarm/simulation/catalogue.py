@@ -8,6 +8,7 @@ import numpy as np
 from multiarm.bandit import Bandit
 from multiarm.engine.drivers import due
 from multiarm.engine.kernel import kernel_addresses
+from multiarm.environments.catalogue import click_bars
 from multiarm.numerics.streams import run_keys
 from multiarm.simulation.tasks import Played, Task
 
@@ -22,7 +23,7 @@ class CatalogueTask(Task):
         problem: Any = self.problem
         plan, views, offered = self.plan, np.array(problem.views), len(problem.arms)
         shelf = problem.episode(plan.seed, self.first, plan.steps)
-        bars = problem.click_bars(plan.seed, self.first, plan.steps)
+        bars = click_bars(problem.views, plan.seed, self.first, plan.steps)
         bandit, shown = self._rankings(shelf, bars, signals)
         rates = np.take_along_axis(shelf.means, (shown - shelf.oldest[:, None]).clip(0), 1)
         best = plan.sign * -np.sort(-plan.sign * shelf.means)[:, : len(views)]
