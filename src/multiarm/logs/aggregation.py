@@ -25,7 +25,7 @@ class Axis(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cells:
+class CellSums:
     """An entry for each cell. Keys may repeat."""
 
     columns: dict[str, np.ndarray]  # the keys, and the table's "rows" in the cell
@@ -40,7 +40,7 @@ class Cells:
 
 def add_up(
     log: Log, keys: dict[str, Any], axes: Mapping[str, Axis]
-) -> tuple[dict[str, list[str]], Cells]:
+) -> tuple[dict[str, list[str]], CellSums]:
     """The cells, and what the numbers of each key stand for where it is a column of names."""
     with log.explaining():
         amounts = log.amounts(origin := _origin(log))
@@ -62,7 +62,7 @@ def add_up(
         )
         for name in log.settings.metrics
     }
-    return names, Cells(found, sums, metrics)
+    return names, CellSums(found, sums, metrics)
 
 
 def _origin(log: Log) -> float:

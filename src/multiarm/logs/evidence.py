@@ -13,7 +13,7 @@ from multiarm.inference.evidence import Evidence, Losses
 from multiarm.inference.statistics import Statistics
 from multiarm.inference.wording import WHY_LEFT_OUT
 from multiarm.logs import exports, strata
-from multiarm.logs.aggregation import Axis, Cells, add_up
+from multiarm.logs.aggregation import Axis, CellSums, add_up
 from multiarm.logs.arrays import numbered
 from multiarm.logs.copies import check_pasting
 from multiarm.logs.log import Log
@@ -61,7 +61,7 @@ def _keys(log: Log) -> dict[str, Any]:
     return keys
 
 
-def _check(log: Log, names: dict[str, list[str]], cells: Cells) -> None:
+def _check(log: Log, names: dict[str, list[str]], cells: CellSums) -> None:
     for i, name in enumerate(log.by):
         if name not in log.table and names[f"by{i}"] == [NO_VALUE]:
             raise InputError(
@@ -89,7 +89,9 @@ def _note_units(log: Log) -> None:
         log.notes.append(f"In the first rows, {share:.1%} of the units have more than one arm.")
 
 
-def _groups(log: Log, names: dict[str, list[str]], cells: Cells) -> Iterator[tuple[Arm, Cells]]:
+def _groups(
+    log: Log, names: dict[str, list[str]], cells: CellSums
+) -> Iterator[tuple[Arm, CellSums]]:
     if not log.by:
         yield "", cells
         return
@@ -102,7 +104,7 @@ def _groups(log: Log, names: dict[str, list[str]], cells: Cells) -> Iterator[tup
         yield parts[0] if len(parts) == 1 else ", ".join(map(str, parts)), cells[order[start:end]]
 
 
-def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cells) -> Evidence:
+def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: CellSums) -> Evidence:
     found, settings = cells.columns, log.settings
     if not settings.arms:
         present, found["arm"] = np.unique(found["arm"], return_inverse=True)

@@ -15,7 +15,7 @@ from multiarm.inference.evidence import Problem
 from multiarm.inference.homogeneity import same_rate, same_split
 from multiarm.inference.statistics import Floats, Statistics, ratio
 from multiarm.logs import detection
-from multiarm.logs.aggregation import Axis, Cells
+from multiarm.logs.aggregation import Axis, CellSums
 from multiarm.logs.arrays import by_part, numbered, ranks
 from multiarm.logs.log import Log
 from multiarm.tables import Column, grouped
@@ -104,7 +104,7 @@ def _odds(probability: Column) -> Column:
 class Stretches:
     """One test's cells, and the choice of their strata."""
 
-    def __init__(self, cells: Cells, arms: int, log: Log) -> None:
+    def __init__(self, cells: CellSums, arms: int, log: Log) -> None:
         self.keys, self.sums, self.arms = cells.columns, cells.statistics, arms
         self.are_counts, self.has_units = bool(log.trials), log.has_units
         self.split_unsaid = log.split is None and not log.probability
