@@ -47,6 +47,21 @@ def decisions(store, path):
                 print(f"{count:6,} arms, {age:8}: Python {python:5.2f} ms, HTTP {served:5.2f} ms")
 
 
+def slowest(store):
+    """In Python, where one decision in many takes the snapshot. The first one loads the policy."""
+    names = [*(arms := items(0, ON_SHOW))]
+    for offered in ON_SHOW, 50:
+        test = store.create(f"slowest-{offered}", arms, slots=3, window=0.05)
+
+        def decide(context, test=test, offered=offered):
+            among = luck.sample(names, offered) if offered < ON_SHOW else None
+            return test.decide(context=context, among=among)
+
+        times = sorted([visit(decide, test.reward) for _ in range(1500)][1:])
+        figures = f"median {times[750]:.1f}, 99% {times[-15]:.1f}, slowest {times[-1]:.0f} ms"
+        print(f"{offered:6,} of {ON_SHOW:,} on offer: {figures}")
+
+
 def upkeep(store, folder):
     def timed(name, call, *given):
         start = time.process_time()
@@ -70,6 +85,7 @@ def upkeep(store, folder):
 def main():
     with tempfile.TemporaryDirectory() as folder, ma.connect(path := f"{folder}/w.db") as store:
         decisions(store, path)
+        slowest(store)
         upkeep(store, folder)
 
 
