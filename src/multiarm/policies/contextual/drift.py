@@ -1,51 +1,76 @@
 """Rates that move: a level that all arms share, and an arm that suddenly does worse.
 
-Each is watched through a running mean of the errors, and nothing changes until that is far from 0,
-so steady rates cost next to nothing. Time is counted in information, of which a rare click brings
-about one unit.
+The level is followed from the start, but the model uses it only once Shiryaev's test finds that it
+foretells rewards, so steady rates cost next to nothing. Until then each arm keeps its `par`, the
+mean level at which its rewards came, which is then taken off what the arm has learned. Time is
+counted in information, of which a rare click brings about one unit.
 """
 
 import math
 
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Record
+from multiarm.policies.contextual.layout import own_at
 from multiarm.policies.contextual.terms import clipped
 
-MEMORY, SHORTEST = 20.0, 20.0  # of the running means, in information and in rewards
-MOVE, FALL = 3.0, 4.5  # standard deviations that they must reach, for all arms and for one
-LAG, CALM = 5.0, 500.0  # information in which the level catches up, and in which it settles again
-WARINESS = 0.3  # widens each bonus while the level moves, as the leader's luck then never wears off
+MEMORY = 20.0  # of the running means, in information and at least as many rewards
+HASTE = 1.5  # the level is this much quicker
+MOVED = 15.0  # times ln t: the odds at which rates are taken to move
+FALL = 5.0  # standard deviations that the running mean of one arm's errors must reach
+SLACK = 0.3  # how far the level may fall below its lowest while one arm runs alone
+CHANCE = 0.05  # about the square of a difference between two pars, if nothing moves
 
-DRIFT_ARM = {"error": 0.0, "spread": 1.0}  # the mean square of its errors, over that expected
+DRIFT_ARM = {"error": 0.0, "par": 0.0, "spread": 1.0}  # its squared errors, over those expected
 DRIFT_RUN = {
-    "level": 0.0,  # adds to every output
-    "error": 0.0,
-    "moving": 0.0,  # from 0 to 1
+    "level": 0.0,  # times `moving`, it adds to every output
+    "lowest": 0.0,
+    "par": 0.0,  # that of the arms which were played of late
+    "odds": 0.0,
+    "moving": 0.0,
     "last": 0.0,  # the serial of the arm that had the last reward
     "repeats": 0.0,  # the share of recent rewards that followed one for the same arm
 }
 
 
 @inlined
-def follow(run: Record, arm: Record, pull: float, sharpness: float) -> float:
+def handicap(run: Record, arm: Record) -> float:
+    """What the arm has lost by being tried at a low level, in case the test has missed a move."""
+    gap = (1 - run.moving) * (run.par - arm.par)
+    return gap * gap * gap / (gap * gap + CHANCE * run.scale)
+
+
+@inlined
+def follow(
+    policy: Record, run: Record, arms: Record, arm: Record, pull: float, sharpness: float
+) -> float:
     """Take in one error. Returns 0, or the square of how far the arm has fallen."""
     pull = clipped(pull, 4 * math.sqrt(run.scale * (1 + 2 * sharpness)))  # one outlier is no move
-    gain, upwards = 1 / (MEMORY + SHORTEST * sharpness), run.second - run.first
-    chance = run.scale / (2 * MEMORY)  # at most the variance of a running mean, if nothing moves
+    gain, upwards = 1 / (MEMORY * (1 + sharpness)), math.copysign(1.0, run.second - run.first)
     if run.values > 2:  # a noisier arm than most, such as a high price, strays further by chance
         arm.spread += (pull * pull / (sharpness * run.scale) - arm.spread) / (arm.count + 3)
-        chance *= max(arm.spread, 1.0)
-    run.error += gain * (pull - sharpness * run.error)
-    arm.error += gain * (pull - sharpness * arm.error)
+    if arm.count == 1:
+        arm.par = run.par
+    noise, unseen = run.scale * max(arm.spread, 1.0), (1 - run.moving) * (run.level - arm.par)
     run.repeats += gain * sharpness * ((arm.serial == run.last) - run.repeats)
-    run.last = arm.serial
-    run.moving = 1.0 if run.error**2 > MOVE**2 * chance else run.moving / (1 + sharpness / CALM)
-    # A fall that only the leader shows may be its own, and then the others must get their turn.
-    share = 1.0 if run.error * upwards > 0 else 1 - run.repeats
-    step = run.moving * share * run.error * min(sharpness, 1.0) / LAG
-    run.level, run.error, arm.error = run.level + step, run.error - step, arm.error - step
-    fall = arm.error**2
-    if fall < FALL**2 * chance or arm.error * upwards > 0:
+    run.last, step = arm.serial, HASTE * gain * (pull - sharpness * unseen)
+    if not run.moving:
+        run.odds += 1 / (run.seen + 10)  # the bet is on half of `unseen`, as the rest is noise
+        run.odds *= math.exp(min(unseen / 2 * (pull - sharpness * unseen / 4) / noise, 20.0))
+        arm.par += sharpness * unseen / (own_at(policy, arm.index, 0).precision + 1)
+        run.par += gain * sharpness * (arm.par - run.par)
+        if run.odds > MOVED * math.log(run.seen + 10):
+            # A fall that only the leader shows may be its own, and then the others must get a turn.
+            run.level -= run.repeats * unseen * (unseen * upwards < 0)
+            run.moving, run.lowest = 1.0, run.level
+            for index in range(len(arms)):
+                own = own_at(policy, index, 0)
+                own.shift -= own.precision * arms[index].par
+    elif max(step * upwards, (run.level - run.lowest) * upwards + SLACK * math.sqrt(run.scale)) < 0:
+        step *= 1 - run.repeats  # and so may a new low
+        run.lowest += step
+    run.level += step
+    arm.error += gain * (pull - sharpness * arm.error)
+    if arm.error * upwards > -FALL * math.sqrt(noise / (2 * MEMORY)):
         return 0.0
-    arm.error = 0.0
-    return fall / run.scale
+    fall, arm.error = arm.error, 0.0
+    return fall * fall / run.scale

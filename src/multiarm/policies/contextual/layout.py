@@ -22,11 +22,12 @@ COLUMN = RecordType(("count", "mean", "squares", "scale", "rank", "stretch", "wi
 FACTOR = RecordType(("log", "squares", "pinned"))  # of a prior variance, with evidence for it
 # What an arm's rewards say of its coefficient, and how much of that the shared weights were sent.
 OWN = RecordType(("precision", "shift", "sent_precision", "sent_shift"))
-# A term in use just now.
-ACTIVE = RecordType(("term", "x", "rank", "prior", "floor", "mean", "variance"))
+# A term in use just now. A ranked one has the `scale` that took its value to `x`.
+ACTIVE = RecordType(("term", "x", "rank", "scale", "prior", "floor", "mean", "variance"))
 OFFSET = RecordType(("weight", "precision"))
-_COLUMN, _FACTOR, _OWN, _ACTIVE = len(COLUMN.fields) + SAMPLE, 3, 4, 7
-_STACK = (KINDS + GROUPS * GROUPS) * _FACTOR
+STANDARD = RecordType(("mean", "scale"))  # of a number, as an arm's sums have it
+_COLUMN, _FACTOR, _OWN, _ACTIVE = len(COLUMN.fields) + SAMPLE, 3, 4, 8
+_STACK = (2 * KINDS + GROUPS * GROUPS) * _FACTOR
 _OFFSETS = _STACK + (STACKED + 1) * STACKED
 _FIXED = _OFFSETS + 2 * GROUPS
 # Scratch space has the reward expected, the classifier's part, the active terms and then work.
@@ -38,7 +39,7 @@ def shapes(features: int, arm_features: int) -> tuple[Shapes, Shapes]:
     shared: Shapes = [(_FIXED,), (features, _COLUMN), (terms, _FACTOR + 1)]
     shared += [(terms, width), (terms, width), (terms, width, width), (2 + compared, CASES)]
     joint = 0 if arm_features else min(features + 1, JOINT)
-    return shared, [(arm_features,), (terms, _OWN), (compared,), (joint, joint + 1)]
+    return shared, [(arm_features,), (terms, _OWN), (compared,), (joint, joint + 3)]
 
 
 @inlined
@@ -56,6 +57,11 @@ def counted(count: float, most: int) -> int:
 def factor_at(policy: Record, place: int) -> Record:
     """One for each kind of weight, then one for each pair of a term's group and a feature's."""
     return view(FACTOR, policy.shared_tables, place * _FACTOR, 1, 1)
+
+
+@inlined
+def gate_at(policy: Record, kind: int) -> Record:
+    return factor_at(policy, KINDS + GROUPS * GROUPS + kind)
 
 
 @inlined
@@ -131,8 +137,13 @@ def centre_of(policy: Record, index: int) -> Pointer:
 @inlined
 def sums_of(policy: Record, index: int, place: int) -> Pointer:
     """Of a ranked term's products with the reward, and then with each ranked term."""
-    start = min(policy.capacity, COMPARED) + place * (min(policy.capacity + 1, JOINT) + 1)
-    return shifted(centre_of(policy, index), start)
+    start = min(policy.capacity, COMPARED) + place * (min(policy.capacity + 1, JOINT) + 3)
+    return shifted(centre_of(policy, index), start + 2)
+
+
+@inlined
+def standard_at(policy: Record, index: int, place: int) -> Record:
+    return view(STANDARD, sums_of(policy, index, place), -2, 1, 1)
 
 
 @inlined

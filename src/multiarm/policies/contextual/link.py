@@ -76,7 +76,7 @@ def surprise(
     slope, noise = run.share * (1 - run.share), run.noise / run.scale
     error = (reward - reward_at(run, mean)) / (run.second - run.first) / slope
     error = clipped(error, WILD * max(math.sqrt(run.scale * (noise + variance)), 1 / slope))
-    recent = max(2 / (run.seen + 2), 1 - discount)  # later errors say more about the noise
+    recent = max(3 / (run.seen + 3), 1 - discount)  # later errors say more about the noise
     run.noise += recent * (error * error * noise / (noise + variance) - run.noise)
     run.noise = min(max(run.noise, 1e-6 * run.scale), 1e200)
     run.scale = max(run.scale, run.noise * slope)

@@ -2,11 +2,8 @@
 
 A *match* is the product of one key of the context with the arm's features of the same meaning: the
 tags that they share, or the dot product of two embeddings. *Youth* compares the arm's age with that
-of the others, since items go stale. It would add noise to a steady catalogue, so it counts only
-once the shared level has sunk, which it keeps doing while items go stale.
+of the others, since items go stale.
 """
-
-import math
 
 from multiarm.engine.policy import GROUPS
 from multiarm.jit.compiler import inlined
@@ -16,11 +13,10 @@ from multiarm.policies.contextual.layout import FIRST_COLUMN, active_at, offset_
 
 YOUTH = 0  # the other offsets are matches, by the group of the context's key
 PRIOR = 0.2  # the variance of each weight
-
-SAG = 0.5  # of the level, in log-odds, that is taken for a sign of staleness
+SLIGHT = 0.2  # the square of a weight of youth that counts half
 
 OFFSETS_ARM = {"age": 0.0}  # in rewards for any arm
-OFFSETS_RUN = {"age": 0.0, "ageing": 0.0}  # the arms' mean, and 1 once the level has sagged
+OFFSETS_RUN = {"age": 0.0}  # the arms' mean
 
 
 @inlined
@@ -29,9 +25,10 @@ def youth(run: Record, arm: Record, arms: int) -> float:
 
 
 @inlined
-def watch_level(run: Record) -> None:
-    if run.level * math.copysign(run.scale**-0.5, run.first - run.second) > SAG:
-        run.ageing = 1.0
+def weigh_youth(policy: Record, run: Record) -> float:
+    """Its weight, for a choice. A small one is mostly chance, and would unsettle a catalogue."""
+    weight = offset_at(policy, YOUTH).weight
+    return weight * weight * weight / (weight * weight + SLIGHT * run.scale)
 
 
 @inlined

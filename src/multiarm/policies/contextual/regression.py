@@ -11,7 +11,7 @@ import math
 
 from multiarm.engine.policy import CURVE_GROUPS, GROUPS
 from multiarm.engine.tables import block_of
-from multiarm.jit.compiler import inlined, reordered
+from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Pointer, Record, shifted
 from multiarm.numerics.ridge import add_times, dot, fill
 from multiarm.policies.contextual import drift, joint, link, offsets
@@ -23,7 +23,6 @@ from multiarm.policies.contextual.layout import (
     counted,
     covariance_of,
     held_of,
-    offset_at,
     own_at,
     sums_of,
     turn_of,
@@ -40,10 +39,12 @@ from multiarm.policies.contextual.priors import (
 )
 from multiarm.policies.contextual.terms import expand, watch
 
-REACH, RESTRAINT = 4.0, 10.0  # of the confidence level, as in `Auto`
-NOVELTY = 3.0  # adds to the reach of an arm that is known only by its prior
+# As in `Auto`: two terms of the confidence level, and what raises a prior that rests on few arms.
+REACH, RESTRAINT, OPTIMISM = 3.0, 8.0, 6.0
+TURNOVER = 3.0  # cuts the reach where arms are seen to leave
+WARINESS = 0.15  # widens each bonus once rates move, as the leader's luck then never wears off
 # The shares of the slopes' variance that a bonus counts.
-OWN_DOUBT, JOINT_DOUBT, SHARED_DOUBT = 0.3, 0.5, 0.5
+OWN_DOUBT, JOINT_DOUBT, SHARED_DOUBT = 0.4, 0.5, 0.5
 FREEDOM = 2.0  # degrees, of the prior on products of features
 VISITS = 2  # arms whose evidence for the priors is gathered with each reward
 SETTLING, SPARSEST = 50, 16  # each 50 rewards an arm put one more between visits, up to 16
@@ -75,7 +76,7 @@ def _row_of(policy: Record, index: int) -> Pointer:
     return row
 
 
-@reordered
+@inlined
 def _variance(covariance: Pointer, row: Pointer, width: int) -> float:
     """Of weights · row. It leaves covariance · row just past the row."""
     gains = shifted(row, width)
@@ -94,58 +95,64 @@ def set_bounds(policy: Record, run: Record, arms: Record) -> None:
     fill(pooled, 0.0, width * width)
     for place in range(1, count):
         active = active_at(policy, place)
-        add_times(pooled, active.x**2, covariance_of(policy, int(active.term)), width * width)
-        mass += active.x**2
+        square, covariance = active.x * active.x, covariance_of(policy, int(active.term))
+        add_times(pooled, square, covariance, width * width)
+        mass += square
     matches, reach = shifted(pooled, width * width), _reach(run, arms)
     offsets.weigh_matches(policy, count, matches)
+    freshness = offsets.weigh_youth(policy, run)
+    lasting = run.serials <= len(arms)  # where arms come and go, pars drift apart by chance
+    residual, upwards = active_at(policy, 0).prior, math.copysign(1.0, run.second - run.first)
+    hope = upwards * math.sqrt(run.scale * residual) * math.log1p(OPTIMISM / (run.known + 1))
     for index in range(len(arms)):
-        if not arms[index].closed:
-            row, variance, shared, new = _row_of(policy, index), 0.0, 0.0, 1.0
-            mean = offsets.youth(run, arms[index], len(arms)) * offset_at(policy, 0).weight
-            mean += run.level + dot(matches, row, width)
-            neglected = neglect(arms[index], len(arms))
-            for place in range(count):
-                active = active_at(policy, place)
-                own, x = own_at(policy, index, int(active.term)), active.x
-                prior = max(active.prior, neglected * active.floor)
-                left = 1 / (1 + own.precision * prior)  # for the shared weights to explain
-                usual = dot(weights_of(policy, int(active.term)), row, width)
-                mean += x * left * (usual + prior * own.shift)
-                if place:
-                    # What seems common to all arms may be true only of those that were played.
-                    common = weights_of(policy, int(active.term))[0] ** 2 / run.scale
-                    common *= width == 1  # features of arms have their own doubt
-                    share = JOINT_DOUBT if active.rank else OWN_DOUBT
-                    variance += share * x * x / (own.precision + 1 / max(prior, common))
-                    shared += (x * left) ** 2
-                else:
-                    doubt = _variance(covariance_of(policy, 0), row, width)
-                    variance, new = left * (prior + left * doubt), left
-            if count > 1:
-                variance += SHARED_DOUBT * shared / mass * _variance(pooled, row, width)
-            arms[index].bound = _bound(
-                run, arms[index], mean, variance, reach * (1 + NOVELTY * new)
-            )
+        arm = arms[index]
+        if arm.closed:
+            continue
+        row, own = _row_of(policy, index), own_at(policy, index, 0)
+        left = 1 / (1 + own.precision * residual)  # for the shared weights to explain
+        mean = left * (dot(weights_of(policy, 0), row, width) + residual * own.shift + hope)
+        mean += lasting * (1 - left) * drift.handicap(run, arm) + run.moving * run.level
+        mean += offsets.youth(run, arm, len(arms)) * freshness
+        mean += dot(matches, row, width)
+        variance = left * (residual + left * _variance(covariance_of(policy, 0), row, width))
+        known, shared, neglected = 1 - left, 0.0, neglect(arm, len(arms)) if count > 1 else 0.0
+        for place in range(1, count):
+            active = active_at(policy, place)
+            own, x = own_at(policy, index, int(active.term)), active.x
+            weights = weights_of(policy, int(active.term))
+            prior = max(active.prior, neglected * active.floor)
+            left = 1 / (1 + own.precision * prior)
+            mean += x * left * (dot(weights, row, width) + prior * own.shift)
+            # What seems common to all arms may be true only of those that were played.
+            common = weights[0] * weights[0] / run.scale * (width == 1)
+            share = JOINT_DOUBT if active.rank else OWN_DOUBT
+            variance += share * x * x / (own.precision + 1 / max(prior, common))
+            shared += x * x * left * left
+        if count > 1:
+            variance += SHARED_DOUBT * shared / mass * _variance(pooled, row, width)
+        arm.bound = _bound(run, arm, mean, variance, reach, known)
 
 
 @inlined
 def _reach(run: Record, arms: Record) -> float:
-    """About how often a good arm will yet be played. It is less where arms are seen to leave."""
-    tries, squares, known = 1.0, 1.0, 0.0
+    """The future in which a discovery pays. Overlooking one arm costs less among many."""
+    tries, known = 1.0, 0.0
     for index in range(len(arms)):
-        arm = arms[index]
-        tries, squares, known = tries + arm.tries, squares + arm.tries**2, known + (arm.serial > 0)
+        tries, known = tries + arms[index].tries, known + (arms[index].serial > 0)
     gone = min(max(run.serials - known, 0.0) / len(arms), 1.0)
-    return squares / tries / (1 / REACH + math.sqrt(gone))
+    return tries / len(arms) ** (1 / 3) / (1 / REACH + TURNOVER * math.sqrt(gone))
 
 
 @inlined
-def _bound(run: Record, arm: Record, mean: float, variance: float, reach: float) -> float:
+def _bound(
+    run: Record, arm: Record, mean: float, variance: float, reach: float, known: float
+) -> float:
     noise, bend = link.noise_at(run, mean)
     variance /= 1 + variance * (arm.tries - arm.count) / noise  # choices that await a reward
     worth = math.log1p(reach * variance / noise)
     bonus = worth * math.sqrt(2 * variance * run.scale / (worth + RESTRAINT))
-    bonus *= 1 + drift.WARINESS * run.moving
+    # The divisor makes it a Kullback-Leibler bound, as far as the variance comes from rewards.
+    bonus *= (1 + WARINESS * run.moving) / (1 + abs(bend) * bonus * known / 6)
     # Where rewards are rare, an error upwards gains more than one downwards loses.
     mean += bend / 2 * min(variance, 1.0)
     return link.reward_at(run, mean + math.copysign(bonus, run.second - run.first))
@@ -158,7 +165,7 @@ def take_in(policy: Record, run: Record, arms: Record, index: int, reward: float
     count, width = _activate(policy, run), policy.arm_features + 1
     arm, row, inputs = arms[index], _row_of(policy, index), shifted(work_of(policy), 2 * width)
     young, ranked = offsets.youth(run, arm, len(arms)), shifted(inputs, GROUPS)
-    mean, variance = offsets.predict(policy, young * run.ageing, row, count, inputs)
+    mean, variance = offsets.predict(policy, young, row, count, inputs)
     neglected = neglect(arm, len(arms))
     _weigh_masses(policy, run, row, count)
     for place in range(count):
@@ -180,11 +187,10 @@ def take_in(policy: Record, run: Record, arms: Record, index: int, reward: float
             mean, variance = mean + active.x * active.mean, variance + active.x**2 * active.variance
     part = doubt = 0.0
     if active_at(policy, 0).rank:
-        part, doubt = joint.predict(policy, run, index, count, ranked)
-    mean, variance = mean + part + run.level, variance + doubt + 1e-12
+        part, doubt = joint.predict(policy, run, arm, count, ranked)
+    mean, variance = mean + part + run.moving * run.level, variance + doubt + 1e-12
     expected = link.reward_at(run, mean)
     pull, sharpness = link.surprise(run, reward, mean, variance, policy.discount)
-    offsets.watch_level(run)
     offsets.learn(policy, inputs, pull, sharpness)
     if doubt:
         gain = 1 / (1 - sharpness * doubt)
@@ -199,7 +205,7 @@ def take_in(policy: Record, run: Record, arms: Record, index: int, reward: float
         turn = turn_of(policy, term)
         turn[0] = (counted(turn[0], width) + 1) % width
         _renew_prior(policy, run, term, int(turn[0]))
-    fall = drift.follow(run, arm, pull, sharpness)
+    fall = drift.follow(policy, run, arms, arm, pull, sharpness)
     if fall:
         _fade(policy, index, 1 / (1 + own_at(policy, index, 0).precision * fall), 1.0)
     costly = policy.discount == 1 and policy.features > 0  # a visit to one term is quick
@@ -216,10 +222,10 @@ def _fade(policy: Record, index: int, kept: float, shared: float) -> None:
         own = own_at(policy, index, term)
         own.precision, own.shift = kept * own.precision, kept * own.shift
         own.sent_precision, own.sent_shift = shared * own.sent_precision, shared * own.sent_shift
-    size = 0 if policy.arm_features else min(policy.capacity + 1, JOINT)
-    sums = sums_of(policy, index, 0)
-    for place in range(size * (size + 1)):
-        sums[place] *= kept
+    size = 0 if policy.arm_features else min(policy.features + 1, JOINT)
+    for place in range(size):
+        sums = sums_of(policy, index, place)
+        add_times(sums, kept - 1, sums, size + 1)
 
 
 @inlined
@@ -234,7 +240,7 @@ def _weigh_masses(policy: Record, run: Record, row: Pointer, count: int) -> None
     run.arm_mass += recent * (max(arm_mass, 1.0) - run.arm_mass)
 
 
-@reordered
+@inlined
 def _send(policy: Record, term: int, prior: float, belief: Normal, news: Normal) -> float:
     """Add a precision and a shift along one direction, whose gains lie past the row.
 
@@ -326,4 +332,4 @@ def _visit(policy: Record, run: Record, arms: Record, since: float) -> None:
         run.age = 0.0
         for index in range(len(arms)):
             run.age += arms[index].age / len(arms)
-        revise(policy)
+        revise(policy, run, len(arms))

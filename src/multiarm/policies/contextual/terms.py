@@ -30,6 +30,7 @@ MANY = 16  # numbers in one group, past which they share the weight of this many
 
 TERMS_RUN = {
     "numbers": 0.0,  # columns that have a rank, which they get with their third value
+    "embedded": 0.0,  # 1 once there are other numbers
     "mass": 1.0,  # the mean sum of squares of a context's columns
 }
 
@@ -58,8 +59,11 @@ def watch(policy: Record, run: Record) -> None:
         else:
             _add(column, clipped(value - column.mean, FAR / column.scale))
         plain = policy.context_groups[feature] == NUMBER_GROUP
-        if column.count > 2 and not column.rank and plain and run.numbers < JOINT - 1:
-            column.rank = run.numbers = run.numbers + 1
+        if column.count > 2 and not column.rank:
+            if plain and run.numbers < JOINT - 1:
+                column.rank = run.numbers = run.numbers + 1
+            else:
+                run.embedded = 1.0
 
 
 @inlined
@@ -114,12 +118,12 @@ def expand(policy: Record) -> int:
             count = _list(policy, count, 2 + curve * KNOTS + knot, place - knot)
             if curve < PAIRED:
                 paired[curve] = x
-        if column.count and size > MANY:
-            x *= math.sqrt(MANY / size)
+        share = math.sqrt(MANY / max(size, MANY)) if column.count else 1.0
+        x *= share
         if column.rank and not policy.arm_features:
             active = active_at(policy, count)
             active.term, active.x, active.rank = FIRST_COLUMN + feature, x, column.rank + 1
-            active_at(policy, 0).rank, count = 1.0, count + 1
+            active.scale, active_at(policy, 0).rank, count = share * column.scale, 1.0, count + 1
         else:
             count = _list(policy, count, FIRST_COLUMN + feature, x)
     for one in range(PAIRED):
