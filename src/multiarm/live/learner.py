@@ -225,11 +225,9 @@ class Learner:
         """Arms that the policy no longer has are passed over, as are erased contexts it needs."""
         slots, index, decider = self.ledger.settings.slots, self._index, self.bandit.decider
         steps = [step for step in steps if step and step[0] // slots in index]
-        if len(steps) == slots == 1 and not (
-            self.bandit.policy.contextual or math.isnan(steps[0][1])
-        ):
-            # Arrays would cost more than the step.
-            return self.bandit.update(self.ledger.settings.arms[steps[0][0]], steps[0][1])
+        if len(steps) == slots == 1 and not (decider.contexts or math.isnan(steps[0][1])):
+            arm, reward, _ = steps[0]  # arrays would cost more than the step
+            return self.bandit.update(self.ledger.settings.arms[arm], reward)
         for has_context, group in itertools.groupby(steps, lambda step: step[2] is not None):
             if has_context or not decider.needs_context:
                 placed, rewards, texts = outcomes.columns([*group])

@@ -49,7 +49,7 @@ def _exposed(settings: Settings, progress: dict[str, Any]) -> list[Any]:
 
 def _unread(settings: Settings, progress: dict[str, Any]) -> range:
     """The decisions whose outcome will be read later, with all that has come for them by then."""
-    if settings.early and settings.by_decision:
+    if settings.exposes_outcomes:
         return range(_exposed(settings, progress)[0], 2**62)
     return range(*progress.get("unread", [0]))
 
@@ -78,14 +78,10 @@ def add_arrivals(
 def add_due(ledger: Ledger, most: int) -> bool:
     """Read and expose about `most` decisions, and say whether more may be waiting."""
     settings, records, progress = ledger.settings, ledger.records, ledger.progress()
-    starts, unread, most = (
-        _exposed(settings, progress),
-        _unread(settings, progress),
-        max(most, PIECE),
-    )
+    starts, unread = _exposed(settings, progress), _unread(settings, progress)
+    is_whole, most = settings.exposes_outcomes, max(most, PIECE)
     ages = zip(starts, _ages(ledger) if starts else (), strict=True)
     ends = [records.first_after(ledger.head.clock - age, at, at + most) for at, age in ages]
-    is_whole = settings.early and settings.by_decision  # an exposure has the outcome in it
     read = range(starts[0], ends[0]) if is_whole else unread[:most]
     rows = outcomes.read(records, settings, "number", read.start, read.stop) if read else []
     found: list[Observation] = [
@@ -107,12 +103,12 @@ def revise(ledger: Ledger, number: int, outcome: float | None) -> bool:
     head, settings = ledger.head, ledger.settings
     if settings.in_order is None or number < settings.in_order:
         return number < head.learned
-    is_whole = settings.early and settings.by_decision
-    is_news = is_whole or outcome not in (None, settings.default_reward)
+    is_news = settings.exposes_outcomes or outcome not in (None, settings.default_reward)
     places = [
         sequence
         for sequence, reward in ledger.records.observations_of(number)
-        if settings.in_order <= sequence < head.observed and (is_whole or reward is not None)
+        if settings.in_order <= sequence < head.observed
+        and (settings.exposes_outcomes or reward is not None)
     ]
     for sequence in places:  # but for the first, each becomes a correction that changes nothing
         told = (outcome, None) if is_news and sequence == places[0] else (0.0, 0.0)

@@ -120,6 +120,11 @@ class Settings:
         return self.contextual or self.slots > 1
 
     @functools.cached_property
+    def exposes_outcomes(self) -> bool:
+        """Whether a decision's exposure has its outcome in it. See `observations`."""
+        return self.early and self.by_decision
+
+    @functools.cached_property
     def is_guarded(self) -> bool:
         """Whether a further metric can bar an arm, or has."""
         compares = self.control is not None and self.slots == 1 and len(self.arms) <= FEW_ARMS
