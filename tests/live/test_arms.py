@@ -340,3 +340,16 @@ def test_a_few_arms_with_features_are_explored_until_one_wins(local, clock, tmp_
     earned = sum(rates[name] * arm.count for name, arm in report.arms.items()) / 8000
     assert report.gain.low < earned - sum(rates.values()) / 6 < report.gain.high
     assert str(ma.analyze(test.export(tmp_path / "log.csv"))) == str(report)
+
+
+def test_retiring_an_item_again_changes_nothing(local):
+    test = local.create("w", items(0, 3))
+    test.decide(among=["i0"])
+    test.retire_arm("i0"), test.retire_arm("i0")
+    assert test.bandit().arms == ["i1", "i2"]
+
+
+def test_a_new_margin_reaches_the_policy_of_a_catalogue(local):
+    (test := local.create("w", items(0, 3), seed=0)).decide()
+    test.update(margin=0.1)
+    assert test.bandit().decider.state.standings()["run_margin"] == [0.1]

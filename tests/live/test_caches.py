@@ -132,3 +132,17 @@ def test_without_a_service_each_visitor_does_a_piece_of_a_long_relearning(
     arms = [test.decide().arm for _ in range(30)]
     assert arms == sorted(arms)
     assert (arms[0], arms[-1]) == ("a", "b")
+
+
+def test_retiring_an_item_does_not_make_visitors_wait_for_the_relearning(serving, clock):
+    test = serving.create("t", 3, "thompson", slots=2, window=1)
+    made = test.decide_many(300)
+    test.reward(made[0].id, 1, made[0].arm)
+    clock.now += 1
+    tend(test)
+    test.void(made[0].id)
+    test.retire_arm(0)
+    assert sorted(test.decide().arms) == [1, 2]
+    assert test._caches._learner is None
+    tend(test)
+    assert test.bandit().arms == [1, 2]

@@ -91,8 +91,10 @@ class Learner:
 
     def can_stand_in(self) -> bool:
         """Whether it can still draw, though what it has learned may be out of date."""
-        ledger = self.ledger
-        return (self._of[0], self._arm_changes) == (ledger.head.key, ledger.settings.arm_changes)
+        settings = self.ledger.settings
+        return self._of[0] == self.ledger.head.key and (
+            self._arm_changes == settings.arm_changes or self._index.keys() >= {*settings.active}
+        )
 
     def is_level(self) -> bool:
         head, changes = self.ledger.head, self.ledger.settings.arm_changes
@@ -119,8 +121,8 @@ class Learner:
     def change_arms(self, settings: Settings, change: dict[str, Any]) -> None:
         """A retired arm stays while it awaits rewards, which teach about its features."""
         bandit, names, listed = self.bandit, settings.arms, dict(change["set"])
-        retired = [names[place] for place in change["drop"]]
-        retired += [arm for arm in self.lingering if settings.place(arm) not in listed]
+        retired = dict.fromkeys(names[place] for place in change["drop"])  # some, a second time
+        retired |= {arm: None for arm in self.lingering if settings.place(arm) not in listed}
         pending = bandit.pending if retired and settings.contextual else {}
         self.lingering = [arm for arm in retired if pending.get(arm)][:MAX_LINGERING]
         held, dropped = {*bandit.arms}, {*retired} - {*self.lingering}

@@ -54,7 +54,7 @@ def _apply(ledger: Ledger, new: Settings) -> None:
         analyses = [each for each in earlier if each != [new.window, new.cap]]
         _start_afresh(ledger, dataclasses.replace(new, analyses=analyses))
     elif new != old:
-        taught = "policy", "built_in", "floor", *["margin"] * (not new.by_decision)
+        taught = "policy", "built_in", "floor", "margin"
         ledger.change(new, relearn=any(getattr(new, it) != getattr(old, it) for it in taught))
 
 
