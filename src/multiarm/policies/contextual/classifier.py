@@ -179,7 +179,9 @@ def take_in(
         least = 0.2 / max(len(arms), 10)  # well below a guess, or too low a one would cost nothing
         own = _loss(arm.probability, won, least)
         over_fits = _loss(_rate(run, expected), won, least) - own
-        run.over_means += _loss((arm.wins + 2 / len(arms)) / (arm.count + 1), won, least) - own
+        # A raw mean is so noisy that guessing would beat it, where rates are near 1 / arms.
+        plain = (arm.wins + 1.5) / (arm.count + 1.5 * len(arms))
+        run.over_means += _loss(plain, won, least) - own
         run.over_fits += over_fits
         if arm.probability < top:
             run.over_checks = min(run.over_checks + over_fits, 5.0)

@@ -14,11 +14,11 @@ from multiarm.policies.contextual.layout import own_at
 from multiarm.policies.contextual.terms import clipped
 
 MEMORY = 20.0  # of the running means, in information and at least as many rewards
-HASTE = 1.5  # the level is this much quicker
-MOVED = 15.0  # times ln t: the odds at which rates are taken to move
+HASTE = 2.0  # the level is this much quicker
+MOVED = 10.0  # times ln t: the odds at which rates are taken to move
 FALL = 5.0  # standard deviations that the running mean of one arm's errors must reach
 SLACK = 0.3  # how far the level may fall below its lowest while one arm runs alone
-CHANCE = 0.05  # about the square of a difference between two pars, if nothing moves
+CHANCE = 0.04  # about the square of a difference between two pars, if nothing moves
 
 DRIFT_ARM = {"error": 0.0, "par": 0.0, "spread": 1.0}  # its squared errors, over those expected
 DRIFT_RUN = {

@@ -36,10 +36,10 @@ RESIDUAL = -1
 # same for all the terms of a context together.
 GUESSES = (0.3, 6.0, 0.08, 0.25, 0.25, 0.3)
 CURVED = 0.05  # what a curve leaves of that
-MEASURED = 4.0  # a context explains more of a measurement than of a click or a rare amount
+MEASURED = 7.0  # a context explains more of a measurement than of a click or a rare amount
 # The logarithm of the odds that a gate is open, what a measurement adds to it at first, and the
 # rewards an arm that halve that. By then an effect of the size guessed would have shown.
-ODDS, TRUST, TRIAL = -3.5, 7.0, 15.0
+ODDS, TRUST, TRIAL = -3.5, 5.5, 15.0
 IMAGINED = 2.5  # as in `Auto`, two imaginary arms with this sum of squares keep all arms apart
 LEFT_OVER = 0.4  # the residual that is expected beside what features explain, as a share of that
 # The precision of a factor's logarithm: most, the features', and the residual's about that share.

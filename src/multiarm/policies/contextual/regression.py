@@ -43,8 +43,7 @@ from multiarm.policies.contextual.terms import expand, watch
 REACH, RESTRAINT, OPTIMISM = 3.0, 8.0, 6.0
 TURNOVER = 3.0  # cuts the reach where arms are seen to leave
 WARINESS = 0.15  # widens each bonus once rates move, as the leader's luck then never wears off
-# The shares of the slopes' variance that a bonus counts.
-OWN_DOUBT, JOINT_DOUBT, SHARED_DOUBT = 0.4, 0.5, 0.5
+DOUBT = 0.35  # the share of the slopes' variance that a bonus counts
 FREEDOM = 2.0  # degrees, of the prior on products of features
 VISITS = 2  # arms whose evidence for the priors is gathered with each reward
 SETTLING, SPARSEST = 50, 16  # each 50 rewards an arm put one more between visits, up to 16
@@ -125,11 +124,10 @@ def set_bounds(policy: Record, run: Record, arms: Record) -> None:
             mean += x * left * (dot(weights, row, width) + prior * own.shift)
             # What seems common to all arms may be true only of those that were played.
             common = weights[0] * weights[0] / run.scale * (width == 1)
-            share = JOINT_DOUBT if active.rank else OWN_DOUBT
-            variance += share * x * x / (own.precision + 1 / max(prior, common))
+            variance += DOUBT * x * x / (own.precision + 1 / max(prior, common))
             shared += x * x * left * left
         if count > 1:
-            variance += SHARED_DOUBT * shared / mass * _variance(pooled, row, width)
+            variance += DOUBT * shared / mass * _variance(pooled, row, width)
         arm.bound = _bound(run, arm, mean, variance, reach, known)
 
 
