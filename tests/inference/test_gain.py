@@ -27,18 +27,16 @@ def test_the_gain_over_a_beaten_arm_rests_on_the_time_when_it_ran(control, part,
     gain = analyse(sums, {"control": control}, labels=["s0-x", "s1-x"]).gain
     assert gain.value == pytest.approx(0.1 * (part - 0.1), rel=0.02)
     if_it_stayed = 0.8 * part * (later - 0.1) + 0.2 * (part - 0.5) * 0.1
-    assert 0.5 * gain.value < gain.low < if_it_stayed < gain.high < 2.2 * gain.value
+    assert gain.low < if_it_stayed < gain.high
 
 
-def test_a_beaten_control_that_has_since_overtaken_is_not_taken_to_have_stood_still():
-    def report(later):
-        trials = np.array([[2000, 2000], [150, 35_850]])
-        sums = binary([[0.1, 0.16], [later, 0.16]] * trials, trials, trials / [[4000], [36_000]])
-        return analyse(sums, {"control": "a"}, labels=["s0-x", "s1-x"])
-
-    assert report(0.1).gain.low > 0
-    assert "if no arm changed by itself" in repr(report(0.1))
-    assert report(0.2).gain.low < 0.1 * 0.03 - 0.9 * 0.04 < report(0.2).gain.high
+@pytest.mark.parametrize("clicks", [4, 6, 8])
+def test_a_beaten_control_may_have_overtaken_unseen(clicks):
+    trials = np.array([[2000, 2000], [40, 35_960]])  # it has gone from 10% to 20%
+    sums = binary([[200, 320], [clicks, 5754]], trials, trials / [[4000], [36_000]])
+    report = analyse(sums, {"control": "a"}, labels=["s0-x", "s1-x"])
+    assert report.gain.low < 0.1 * 0.03 - 0.9 * 0.04 < report.gain.high
+    assert "A holdout would measure it better" in repr(report)
 
 
 def test_a_holdout_is_preferred_and_held_traffic_is_left_out():

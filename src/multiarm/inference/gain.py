@@ -1,6 +1,6 @@
 """What the policy earned for each decision, over what something simpler would have."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from multiarm.inference.sequences import Difference
 from multiarm.inference.statistics import Floats, Statistics, ratio
 
 SETTLED = 0.8  # an arm's share of recent traffic, once a contextual policy has settled on it
-NARROWER = 0.6  # of the weights' interval, below which one from the gaps takes its place
 
 
 @dataclass(frozen=True)
@@ -56,12 +55,11 @@ def gain(evidence: Evidence, control: int | None, limits: Range, alpha: float) -
     return Gain(value, low, high, versus)
 
 
-def narrowed(earned: Gain, evidence: Evidence, found: Findings, control: int | None) -> Gain:
-    """From each arm's gap to the leader, where that tells far more than the weights do.
+def by_gaps(earned: Gain, evidence: Evidence, found: Findings, control: int | None) -> Gain:
+    """Take the value from each arm's gap to the leader, which was measured while both ran.
 
-    A beaten arm hardly runs, so weights leave its mean all but unknown. Its gap was measured while
-    it did run. Since then it may have followed the leader, stayed where it was, or moved as its
-    few later rows suggest.
+    A beaten arm hardly runs, so its weighted mean rests on a few rows. The interval keeps to the
+    weights all the same, since that arm may have changed by itself.
     """
     sums, kept = evidence.statistics, evidence.epochs >= 0
     # Probabilities that vary within a stratum may suit each visitor, which gaps cannot show.
@@ -76,22 +74,8 @@ def narrowed(earned: Gain, evidence: Evidence, found: Findings, control: int | N
         return earned
     excess = _excess_shares(sums.count[kept], np.array(evidence.labels)[kept], control)
     used = (excess != 0) & (np.arange(len(excess)) != found.leader)
-    best = found.cells.of(np.array(found.leader))
-    then = (as_shares(found.cells.pair_rows(best)) * best.mean).sum(0)[used]
-    since = sums[kept, found.leader].sum(0).mean - then
-    value, *ends = (each[used] for each in found.lifts)
-    later = found.cells.blend(as_shares(found.cells.rows * (found.cells.rows < best.rows / 10)))
-    # A move by itself is thought to be about as large as the gap, so a handful of rows say little.
-    believed = ratio(value**2, value**2 + later.variance[used]) * (later.size[used] > 0)
-    moved = believed * (later.mean[used] - value - then)
-    growth = np.maximum(1 + ratio(since, then), 0) if found.range.least[0] >= 0 else 1
-    with np.errstate(invalid="ignore"):  # an unknown gap leaves no interval
-        gaps = ends, ends - since, np.multiply(ends, growth), ends + moved - since
-        possible = excess[used] * np.concatenate(gaps)
-        low, high = float(possible.min(0).sum()), float(possible.max(0).sum())
-    if not 0 < high - low < NARROWER * (earned.high - earned.low):
-        return earned
-    return Gain(float(excess[used] @ value), low, high, earned.versus)
+    value = float(excess[used] @ found.lifts.value[used])
+    return replace(earned, value=value) if earned.low < value < earned.high else earned
 
 
 def _excess_shares(counts: Floats, labels: np.ndarray, control: int | None) -> Floats:

@@ -75,16 +75,12 @@ def on_control(beat_control: Sequence[Arm]) -> Iterator[str]:
         yield listed(beat_control, ("beats", "beat")) + " the control."
 
 
-def on_gain(gain: Gain, evidence: Evidence, narrowed: bool = False) -> Iterator[str]:
+def on_gain(gain: Gain, evidence: Evidence) -> Iterator[str]:
     if len(evidence.labels) and not math.isnan(gain.value):
         holdout = bool(evidence.holdout.any())
         versus = "an even split" if gain.versus is None else show(gain.versus)
         basis = "going by the holdout." if holdout else "going by the logged probabilities."
-        if narrowed:
-            basis = (
-                "if no arm changed by itself while it hardly ran. A holdout would rule that out."
-            )
-        elif not holdout and gain.low < 0 < gain.high:
+        if not holdout and gain.low < 0 < gain.high:
             basis += " A holdout would measure it better."
         yield (
             f"Against {versus}, the policy has made {signed(gain.value, gain.low, gain.high)} "

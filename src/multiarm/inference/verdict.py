@@ -171,8 +171,9 @@ class _Draft:
         leader = arms[found.leader] if (found.contenders & found.seen).any() else None
         totals = evidence.statistics.sum(0)
         more = _more_rows(found, totals.count.sum()) if sound else None
-        weighted = gain.gain(evidence, self.control, found.range, question.alpha)
-        earned = gain.narrowed(weighted, evidence, found, self.control) if steady else weighted
+        earned = gain.gain(evidence, self.control, found.range, question.alpha)
+        if steady:
+            earned = gain.by_gaps(earned, evidence, found, self.control)
         delays = evidence.losses.delay_by_share()
         if self.problems:
             verdict = wording.withheld(self.problems[0])
@@ -211,7 +212,7 @@ class _Draft:
                 *wording.left_out_notes(evidence.left_out),
                 *self.notes,
                 *notes.on_control(beat_control),
-                *notes.on_gain(earned, evidence, earned is not weighted),
+                *notes.on_gain(earned, evidence),
                 *notes.on_delays(delays),
                 *notes.on_data(evidence, totals, found, lost),
                 *(notes.unseen_rewards(arms, totals, found, question) if sound else ()),
