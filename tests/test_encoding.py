@@ -43,3 +43,10 @@ def test_tags_and_embeddings_are_their_plain_columns():
 def test_a_matrix_marks_missing_numbers():
     rows = [{"x": 1.0, "c": "a"}, {"c": "b"}, {"x": 3.0}]
     assert as_matrix(rows).tolist() == [[1, 1, 0, 0], [2, 0, 1, 1], [3, 0, 0, 0]]
+
+
+def test_a_name_that_shares_a_column_counts_once():
+    users = [{"user": f"u{user}"} for user in range(100)] * 2
+    matrix = as_matrix(users + [each | {"likes": ("tea",)} for each in users])
+    assert matrix.sum(axis=1).tolist() == [1] * 200 + [2] * 200
+    assert (matrix[:200, :-1] == matrix[200:, :-1]).all()

@@ -53,6 +53,8 @@ class Encoder:
         self.described: list[Column] = []
         self.blank = np.zeros(MAX_FEATURES)  # the row of an empty dict, whose numbers are missing
         self.embeddings: dict[str, tuple[int, int]] = {}  # each one's length and first column
+        self.aliases: dict[Name, int] = {}  # of recent names that share a column
+        self.room = 0  # for which those hold
         self._categories: Counter[str] = Counter()
         self._keys: dict[str | None, int] = {}
 
@@ -76,6 +78,8 @@ class Encoder:
         Only `learn` opens columns, up to `room` in all.
         """
         unseen, burst = 0.0, self.burst if learn else 0
+        if room != self.room or len(self.aliases) > 4 * MAX_FEATURES:
+            self.room, self.aliases = room, {}
         for key, given in entries.items():
             if isinstance(given, np.ndarray):
                 vector = folded(given, self.width)
@@ -95,19 +99,28 @@ class Encoder:
                     burst -= 1
                 if (column := self.columns.get(name)) is None:
                     unseen += value * value
+                elif name is own:
+                    row[column] = value
                 else:
-                    row[column] = value if name is own else row[column] + value
+                    row[column] += value
+                    self.aliases[own] = column
         return unseen
 
     def fill(self, context: dict[str, Any], row: Any) -> bool:
-        """A quick `encode`, for an unchecked dict. False where anything is unusual."""
-        columns = self.columns
+        """A quick `encode`, for an unchecked dict. Anything unusual spoils the row: False."""
+        columns, aliases = self.columns, self.aliases
         for key, value in context.items():
             kind = type(value)
             if kind is str and (column := columns.get((key, value))) is not None:
                 row[column] = 1.0
-            elif kind in PLAIN and type(key) is str and key in columns and abs(value) <= MAX_REWARD:
+            elif kind is str and (key, value) in aliases:
+                row[aliases[key, value]] += 1.0
+            elif not (kind in PLAIN and type(key) is str and abs(value) <= MAX_REWARD):
+                return False
+            elif key in columns:
                 row[columns[key]] = value
+            elif key in aliases:
+                row[aliases[key]] += float(value)
             else:
                 return False
         return True
@@ -187,6 +200,7 @@ def as_matrix(rows: list[Entries] | np.ndarray) -> np.ndarray:
     matrix = np.tile(encoder.blank[: max(len(encoder.columns), 1)], (len(rows), 1))
     for row, cells in zip(rows, matrix, strict=True):
         if not encoder.fill(row, cells):
+            cells[:] = encoder.blank[: len(cells)]
             encoder.encode(row, cells, room)
     if not (missing := np.isnan(matrix)).any():
         return matrix

@@ -179,3 +179,13 @@ def test_a_damaged_save_is_refused_or_harmless(name):
             ma.Bandit.from_json(json.dumps(saved | {"contexts": saved["contexts"] | damage}))
     saved["run_state"] |= {"cases": -1e9, "visited": 1e9}
     assert set(play(ma.Bandit.from_json(json.dumps(saved)), DICTS[:30])) <= {0, 1, 2}
+
+
+def test_shared_columns_follow_the_room_as_arms_come_and_go(monkeypatch):
+    monkeypatch.setattr("multiarm.engine.contexts.MAX_FLOATS", 20_000)
+    context = {f"n{key}": key / 10 for key in range(50)} | {f"c{key}": "a" for key in range(50)}
+    bandit = ma.Bandit(2, ma.LinUCB(0.123))  # whose room no other test has cached
+    for change in (bandit.add_arm, bandit.remove_arm) * 2:
+        bandit.update(0, 1, context)
+        change(2)
+        assert bandit.scores(context) == ma.Bandit.from_json(bandit.to_json()).scores(context)

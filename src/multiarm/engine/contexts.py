@@ -171,6 +171,8 @@ class Contexts:
     def _put_usual(self, context: dict[str, Any]) -> bool:
         self._bytes[:] = self._blank
         self.state.given.unseen = 0.0
+        if self.encoder.aliases and self.encoder.room != self._room:
+            return False
         return self.encoder.fill(context, self._bytes)
 
     def _settle(self, form: int | str, use: int) -> None:
