@@ -196,7 +196,7 @@ class Bandit(Summarised):
                 position = whole("position", position, 0, MAX_SLOTS - 1)
             with self._lock:
                 index = self._find(arm)
-                self._put(context, Use.REWARD)
+                self._put(context, Use.REWARD, index)
                 if position is None:
                     return self._learn(self._address, index, reward)
                 positions = self.decider.positions

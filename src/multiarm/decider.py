@@ -167,7 +167,7 @@ class Decider:
                     self.put(context, Use.CHOICE)
                 drivers.note_choice(self._address, index)
                 continue
-            self.put(context, Use.HISTORY)
+            self.put(context, Use.HISTORY, index)
             if position < 0:
                 self.learn(self._address, index, reward)
             else:
@@ -195,6 +195,9 @@ class Decider:
         for span, matrix in self._parts(rows, Use.REWARD):
             kept = indices[span] >= 0 if self.roster.removed else slice(None)
             given = indices[span][kept], rewards[span][kept], matrix[kept]
+            if self.contexts and self.contexts.tables.staged:
+                for index in set(given[0].tolist()):
+                    self.contexts.tables.enlarge(index)
             if places is None:
                 drivers.observe_many(self._address, *given)
             else:
@@ -223,10 +226,12 @@ class Decider:
             raise nan_score(self.state.policy)
         return matches[:matched]
 
-    def put(self, context: Context, use: int) -> None:
-        """Check a context, and put it where the kernel reads it."""
-        if self.contexts:
-            self.contexts.put(context, use)
+    def put(self, context: Context, use: int, rewarded: int = -1) -> None:
+        """Check a context, and put it where the kernel reads it. A reward must name its arm."""
+        if contexts := self.contexts:
+            contexts.put(context, use)
+            if contexts.tables.staged and rewarded >= 0:
+                contexts.tables.enlarge(rewarded)
         elif context is not None:
             raise InputError(
                 f"A context was given, but {self.state.policy.name} would ignore it. Use "
@@ -257,8 +262,9 @@ class Decider:
                 if sum(lag) > 1:
                     drivers.note_choice(self._address, choice)
                 for place in range(*drivers.due(matched, *lag)):
-                    self.put(contexts[then := matches.item(place)], Use.REWARD)
-                    self.learn(self._address, arms.item(then), rewards.item(then))
+                    arm = arms.item(then := matches.item(place))
+                    self.put(contexts[then], Use.REWARD, arm)
+                    self.learn(self._address, arm, rewards.item(then))
         return matched
 
     def _checked(self, arms: ArrayLike) -> np.ndarray:

@@ -111,3 +111,62 @@ def test_a_released_state_gets_each_arms_share_of_its_squared_errors():
     for text in texts:
         shares = json.loads(ma.Bandit.from_json(text).to_json())["arm_state"]["squares"]
         assert sum(shares) == pytest.approx(json.loads(text)["run_state"]["squares"])
+
+
+@pytest.mark.parametrize("route", ["update", "update_many", "observe", "match"])
+def test_models_outgrow_their_room_by_every_route(route):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(300, 150)) * (np.arange(150) <= np.arange(300)[:, None] // 2)
+    arms, rewards = random.integers(3, size=300), random.normal(rows[:, 0])
+    arms[40:] %= 2  # so that one model stays in the first stage
+    contexts = [{k: v for k, v in enumerate(row) if v} for row in rows]
+    bandit, kept = ma.Bandit(3, ma.LinUCB(0.7), 0), slice(None)
+    if route == "update":
+        for lesson in zip(arms, rewards, contexts, strict=True):
+            bandit.update(*lesson)
+    elif route == "update_many":
+        bandit.update_many(arms, rewards, contexts)
+    elif route == "observe":
+        bandit.decider.observe(arms, rewards, contexts)
+    else:
+        kept = bandit.decider.match(arms, rewards, contexts)
+    full, arms, rewards = np.c_[np.ones(300), rows], arms[kept], rewards[kept]
+    scores = bandit.scores(contexts[-1])
+    for arm, score in scores.items():
+        weights, root = ridge_fit(full[kept][arms == arm], rewards[arms == arm])
+        width = np.linalg.norm(np.linalg.solve(root.T, full[-1]))
+        assert score == pytest.approx(weights @ full[-1] + 0.7 * width, rel=1e-9)
+    assert ma.Bandit.from_json(bandit.to_json()).scores(contexts[-1]) == scores
+
+
+def test_few_columns_reserve_little():
+    bandit = ma.Bandit(3, "lin-ucb")
+    bandit.update(0, 1, {"hour": 3, "city": "Oslo"})
+    bandit.add_arm(3)
+    assert sum(block.nbytes for block in bandit.decider.contexts.tables.blocks) < 100_000
+
+
+def test_a_damaged_size_stays_within_its_block():
+    bandit = ma.Bandit(2, "lin-ucb")
+    bandit.update(1, 1, {"x": 1})
+    saved = json.loads(bandit.to_json())
+    saved["arm_state"]["size"] = [-5, 1e9]
+    assert json.loads(ma.Bandit.from_json(json.dumps(saved)).to_json())["arm_state"]["size"] == [
+        0,
+        2,
+    ]
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_long_batch_of_wide_rows_ends_as_single_ones_do(shared):
+    random = np.random.default_rng(0)
+    rows = random.normal(size=(400, 70 if shared else 210))
+    arms, rewards = random.integers(2, size=400), random.normal(rows[:, 0])
+    given = dict(enumerate(random.normal(size=(3, 2)))) if shared else 3
+    bulk, single = ma.Bandit(given, "lin-ucb"), ma.Bandit(given, "lin-ucb")
+    for part in (slice(20), slice(20, 390), slice(390, None)):
+        bulk.update_many(arms[part], rewards[part], rows[part])
+        for lesson in zip(arms[part], rewards[part], rows[part], strict=True):
+            single.update(*lesson)
+        assert bulk.scores(rows[0] + 1) == pytest.approx(single.scores(rows[0] + 1), rel=1e-9)
+    assert bulk.to_json() != single.to_json()  # by rounding, as the batch took one refit

@@ -191,7 +191,8 @@ class Policy:
 
         A block starts with the arm's features. Hooks find a block laid out for `self.capacity` and
         `self.arm_capacity` features, and must leave what lies past the present ones at 0. If the
-        policy `scales_features`, the shared tables too are laid out for `self.capacity`.
+        policy `scales_features`, the shared tables too are laid out for `self.capacity`. If
+        not, a block is sure to have room for the present features only once its arm is rewarded.
         """
         return [], []
 

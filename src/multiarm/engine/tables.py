@@ -2,6 +2,7 @@
 
 Zeros stand for no data. Tables are laid out for all the columns that may yet come, in pages that
 cost nothing until they are written to. So neither a new column nor a new arm moves a block.
+A dense fit would reserve megabytes for each arm, so its room grows in stages, an arm at a time.
 """
 
 import contextlib
@@ -22,6 +23,7 @@ from multiarm.jit.records import Pointer, Record, address_of
 
 ARM_ROOM = 131  # floats for an arm's features: the most columns, and their padding
 ALL_ARMS_ROOM = 2**22  # among very many arms, less is kept free
+STAGES = 32, 128  # of a dense fit's room, in columns
 
 
 @inlined
@@ -83,6 +85,7 @@ class Tables:
         self.shapes = Shapes(), Shapes()
         self.columns: list[Column] = []  # of contexts
         self.places: dict[object, int] = {}  # in an arm's row, from 1, by meaning
+        self.staged = False  # whether a block may be of an earlier stage, and need `enlarge`
 
     @property
     def used(self) -> tuple[Shapes, Shapes]:
@@ -104,8 +107,15 @@ class Tables:
             found = [self.places.get(each.meaning, 0) for each in self.columns[first:]]
             self.state.given.arrays["partners"][first : len(self.columns)] = found
 
+    def enlarge(self, index: int) -> None:
+        """Give an arm the present room before it learns. Its model keeps its own size till then."""
+        if len(old := self.blocks[index]) < self._block_floats:
+            block = _reserved(self._block_floats)
+            block[: len(old)] = old
+            self.blocks[index], self._addresses[index] = block, address_of(block)
+
     def add_arm(self) -> None:
-        self.blocks.append(block := _reserved(len(self.blocks[0])))
+        self.blocks.append(block := _reserved(self._block_floats))
         self._addresses.append(address_of(block))
         self.state.given.arm_blocks = self._addresses.buffer_info()[0]
 
@@ -131,24 +141,29 @@ class Tables:
         policy, given, arms = self.state.policy, self.state.given, self.state.frame.arms
         check_size(policy, arms, features, arm_features)
         fits, arm_room = 0 < given.capacity >= features, given.arm_capacity
+        if dense := not policy.scales_features:
+            room = min([room, *(stage for stage in STAGES if stage >= features)])
         room = given.capacity if fits else max(features, room)
         if arm_features > arm_room:
             arm_room = min(ARM_ROOM, max(2 * arm_features, ALL_ARMS_ROOM // arms))
         # A dense fit gains nothing by spare columns, as it goes through them all.
-        shared, _ = policy.context_shapes(
-            room if policy.scales_features else features, arm_features
-        )
+        shared, _ = policy.context_shapes(features if dense else room, arm_features)
         _, each = policy.context_shapes(room, arm_room)
-        if each != self.shapes[1] or not self.blocks:
+        if dense and given.capacity and not arm_room:
+            self.staged = True
+        elif each != self.shapes[1] or not self.blocks:
             self._hold_blocks(np.array(self._used_blocks()), each)
         if shared != self.shapes[0]:
             self._hold_shared(split(self.shared, self.shapes[0], self.used[0]), shared)
         self.shapes, given.capacity, given.arm_capacity = (shared, each), room, arm_room
+        self._block_floats = count_floats(each)
         if not fits:
             given.point(partners=np.zeros(room, np.int64))
             self.match()
 
     def _used_blocks(self) -> list[np.ndarray]:
+        for index in range(len(self.blocks) if self.staged else 0):
+            self.enlarge(index)
         places = split(np.arange(count_floats(self.shapes[1])), self.shapes[1], self.used[1])
         kept = np.concatenate([np.arange(0), *places], axis=None)
         return [block.take(kept) for block in self.blocks]

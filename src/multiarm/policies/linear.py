@@ -49,9 +49,11 @@ class Ridge(Regression):
     # A model's `rows` and its sum of squared errors are the arm's, or the run's if it is shared.
     # An arm's model has the `size` of its last context. `doubt` is the variance of `guess`, over
     # the noise's. `turn` goes round the models, and refits each that it passes.
+    # Models too wide for that fall `behind` in a long batch, and are refitted at its end.
     arm_state = {"rows": 0.0, "squares": 0.0, "size": 0.0, "guess": 0.0, "doubt": 0.0}
     run_state = {"rows": 0.0, "squares": 0.0, "turn": 0.0, "largest": 0.0, "noise": 0.0}
-    derived = ("guess", "doubt", "noise")
+    run_state |= {"behind": 0.0}
+    derived = ("guess", "doubt", "noise", "behind")
     state_version = 2
 
     def upgrade(self, version: int, learned: Learned) -> None:
@@ -92,6 +94,9 @@ class Ridge(Regression):
         noise = math.sqrt((squares + run.largest**2) / (rows + 1)) if run.largest else 1.0
         run.noise = min(noise, MAX_REWARD)  # wild numbers can make the squares infinite
 
+    def derive(self: Record, run: Record, arm: Record) -> None:
+        arm.size = int(min(max(arm.size, 0.0), _size(self)))  # in case a save is damaged
+
     def learn(self: Record, run: Record, arms: Record, arm: Record, reward: float) -> None:
         size, model, x = _size(self), _model(self, arm.index), _inputs(self, arm.index)
         shared, work = self.arm_features > 0, shifted(x, size)
@@ -107,7 +112,11 @@ class Ridge(Regression):
         turn, pace = min(max(run.turn, 0.0), models), models / period
         # How far the turn has to go before it passes this model.
         ahead = 1 - turn + (0 if shared else arm.index + models * (arm.index + 1 <= turn))
-        if ahead > pace * (self.coming - 1):  # or else a refit comes before the next score
+        if period == math.inf and self.coming > models * size / 8:
+            run.behind = 1.0
+        if run.behind:
+            pace, run.behind = 0.0 if self.coming else models, self.coming > 0
+        elif ahead > pace * (self.coming - 1):  # or else a refit comes before the next score
             start_coefficients(model, size, 1 / self.ridge)
             square = absorb(model, size, x, reward, work)
             arm.squares += 0.0 if shared else square
@@ -124,8 +133,7 @@ def _size(policy: Record) -> int:
 
 @inlined
 def _model_size(policy: Record, arm: Record) -> int:
-    """A damaged save must not lead out of a block."""
-    return _size(policy) if policy.arm_features else int(min(max(arm.size, 0.0), _size(policy)))
+    return _size(policy) if policy.arm_features else int(arm.size)
 
 
 @inlined
