@@ -146,3 +146,30 @@ def test_retiring_an_item_does_not_make_visitors_wait_for_the_relearning(serving
     assert test._caches._learner is None
     tend(test)
     assert test.bandit().arms == [1, 2]
+
+
+def voided(store, clock, decisions):
+    """An experiment whose policy has learned this many, and must now do so again."""
+    test = store.create("t", 2, window=1)
+    test.reward(wrong := test.decide_many(decisions)[0].id, 1)
+    clock.now += 1
+    tend(test)
+    test.void(wrong)
+    return test
+
+
+def test_a_long_relearning_leaves_turns_for_other_experiments(serving, clock, monkeypatch):
+    test = voided(serving, clock, 1000)
+    monkeypatch.setattr(time, "thread_time", itertools.count().__next__)
+    assert test._caches.tend(count=True)
+    assert serving.overview()[0]["backlog"] > 900
+
+
+def test_the_old_policy_steps_down_though_visitors_never_pause(serving, clock, monkeypatch):
+    test = voided(serving, clock, 40)
+    monkeypatch.setattr(time, "thread_time", itertools.count().__next__)
+    for _ in range(30):
+        test.decide_many(20)
+        clock.now += 1
+        test._caches.tend(count=False)
+    assert learned(test) >= 620

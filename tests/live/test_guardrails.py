@@ -7,6 +7,7 @@ import pytest
 
 import multiarm as ma
 from benchmarks.faults import wait_for
+from multiarm.live.pacing import SERVING
 from tests.live.shop import visitors
 
 CLICKS, REFUNDS = {"a": 0.1, "b": 0.3, "c": 0.15}, {"a": 0.01, "b": 0.15, "c": 0.01}
@@ -77,3 +78,11 @@ def test_the_service_looks_between_requests(local, clock, tmp_path):
         wait_for(lambda: test.to_dict()["barred"] == ["b"], 20)
         assert shown(test) == {"a", "c"}
     assert ma.analyze(test.export(tmp_path / "t.csv")).barred == ["b"]
+
+
+def test_the_service_looks_though_traffic_outruns_the_sums(local, clock):
+    visit(test := started(local, "uniform"), clock, 3000, random.Random(0))
+    local._repository.pace = SERVING
+    test.bandit()
+    test._caches.tend(count=False)
+    assert test.to_dict()["barred"] == ["b"]

@@ -43,10 +43,13 @@ class Caches:
         self._level = self._visited = -math.inf  # when it last was, by any call and by a visitor
         self._tended = 0  # the head's steps when the sums were last seen to
 
-    def learning(self, action: Callable[["Learner"], Result], count: int = 0) -> Result:
+    def learning(
+        self, action: Callable[["Learner"], Result], count: int = 0, whole: bool = True
+    ) -> Result:
         """One transaction for making `count` decisions, by a policy that is level with the others'.
 
-        It learns what is due for a bounded time, and leaves the rest to later calls.
+        It learns what is due for a bounded time, and leaves the rest to later calls. Unless
+        `whole`, it also gives up after one piece of a long replay.
         """
         ledger, pace, extra = self.ledger, self.ledger.repository.pace, 2 * count
         is_serving = pace is SERVING
@@ -70,7 +73,9 @@ class Caches:
                     learner, self._learner = self._learner or self._new_learner(), None
                     if is_level := learner.is_level() or _replayed(learner, pace, extra, BACKLOG):
                         self.is_behind = pace.within(learner.learn_due, 2 * count, BACKLOG)
-                        decided, self._stand_in = head.decided, stand_in if self.is_behind else None
+                        if not (self.is_behind and stand_in and stand_in.learned > learner.learned):
+                            self._stand_in = None  # under full load, only visitors can catch up
+                        decided = head.decided
                         try:
                             result = action(learner)
                         except InputError as error:
@@ -93,9 +98,12 @@ class Caches:
                     return result
                 ledger.connection.must_be_alone()
                 self._learner = None
-                if _replayed(learner, BESIDE if is_serving else ALONE, 0, pace.most):
+                if is_near := _replayed(learner, BESIDE if is_serving else ALONE, 0, pace.most):
                     extra = 2 * extra + pace.rows  # or a busy process could stay ahead for ever
                 self._learner = learner
+                if not (whole or is_near):
+                    self.is_behind = True
+                    return None  # type: ignore[return-value]
             is_hurried = count and (is_serving or head.steps > BACKLOG)
             pace.pause()
 
@@ -151,21 +159,22 @@ class Caches:
         ledger.lock.release()
         with interruptible():
             try:
-                self.catch_up()
+                self.learning(lambda _: None, whole=False)  # other experiments need tending too
             except Exception:
                 self._stand_in = None  # so that visitors are told, and not served from it for ever
                 raise
             give_way()
             with ledger.locked() as head:
-                if not self.is_behind:
+                learned = (self._learner or head).learned
+                if has_learned := not self.is_behind:
                     self.backlog, self._tended = 0, head.steps
                     self.is_behind = sums.is_due(ledger) and not sums.add_closed(ledger, SUMMED)
                 elif count and ledger.settings.in_order is None:
                     closing = head.clock - ledger.settings.window
-                    self.backlog = ledger.records.count_until(closing, head.decided) - head.learned
+                    self.backlog = ledger.records.count_until(closing, head.decided) - learned
                 elif count:
-                    self.backlog = head.observed - head.learned
-            if not self.is_behind and guardrails.is_due(ledger):
+                    self.backlog = head.observed - learned
+            if has_learned and guardrails.is_due(ledger):  # under full load, the sums stay behind
                 guardrails.look(ledger, self.settled)
         return self.is_behind
 
