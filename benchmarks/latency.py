@@ -36,6 +36,11 @@ def item(random, step):
     return {"brand": str(random.zipf(1.5)), "price": random.lognormal(), "age": random.random()}
 
 
+def dearer(random, step):
+    """An item whose price outgrows the scale of the first ones."""
+    return {"price": random.random() + step}
+
+
 def nothing(random, step):
     return None
 
@@ -48,6 +53,7 @@ ROWS = [
     *(("contextual", 10, nothing, context, 1000) for context in (10, 190, 2000, 3072, "small")),
     *(("contextual", arms, nothing, "arriving", 1000) for arms in (2, 10, 1000)),
     ("contextual", 50, item, "arriving", 1500),
+    ("contextual", 50, dearer, "small", 1500),
     ("contextual", 10_000, item, "arriving", 100),
     *(("lin-ucb", 10, nothing, context, 2000) for context in (10, "small")),
     ("lin-ucb", 2, nothing, 190, 3500),
@@ -85,7 +91,7 @@ CALLS = ["choose", "rank", "update", "add_arm", "remove_arm"]
 
 def row(policy, arms, features, context, steps):
     plays = [play(policy, arms, features, context, steps) for _ in range(3)]
-    cells = [policy, f"{arms:,}" + " items" * (features is item), str(context)]
+    cells = [policy, f"{arms:,}" + " items" * (features is not nothing), str(context)]
     for call in CALLS:
         times = np.min([each[call] for each in plays], axis=0) / 1000
         cells.append(f"{digits(np.median(times), 2)} µs, {times.max() / np.median(times):.0f}×")
