@@ -1,6 +1,7 @@
 """The routes, and the tokens that guard them."""
 
 import asyncio
+import dataclasses
 import json
 import subprocess
 import sys
@@ -173,6 +174,15 @@ def test_a_short_token_cannot_be_found_by_guessing(local, token, status, caplog)
         assert (tried(token), tried("guess99"), tried(token)) == (200, 401, status)
         assert tried(website) == 403
     assert caplog.text.count("no longer works") == (status == 401)
+
+
+def test_a_policy_with_a_long_text_can_be_listed(http, local):
+    @dataclasses.dataclass(frozen=True)
+    class Noted(ma.Greedy):
+        note: str = ""
+
+    local.create("u", 2, policy := Noted(note="x" * 600))
+    assert http.get("/v1/experiments").json()["experiments"][1]["policy"] == str(policy)
 
 
 def test_the_application_can_be_mounted(local):

@@ -155,6 +155,7 @@ class Experiment(Settings):
     arm_status: dict[str, Literal["active", "paused", "retired"]]
     status: Literal["running", "paused", "concluded"]
     held: str | int | None
+    policy: str  # one that was given in Python may be of any length
     barred: list[str | int] = Field(description="Arms that a guardrail keeps out of new draws.")
     created: str
     decisions: int
