@@ -47,18 +47,31 @@ def test_nearly_collinear_contexts_still_agree_with_a_ridge_fit(size, scale):
 
 
 @pytest.mark.parametrize("name", CONTEXTUAL)
+def test_a_discount_follows_a_reversal(name):
+    bandit = ma.Bandit(3, as_policy(name, discount=0.995), seed=0)
+    rows = np.random.default_rng(2).normal(size=(7500, 3))
+    labels = np.r_[rows[:6000].argmax(axis=1), rows[6000:].argmin(axis=1)]
+    wrong = []
+    for row, label in zip(rows, labels, strict=True):
+        wrong.append((arm := bandit.choose(row)) != label)
+        bandit.update(arm, (arm == label) + row[0] / 100, row)  # an amount, so fits must forget
+    assert np.mean(wrong[-700:]) < 0.25
+
+
+@pytest.mark.parametrize("name", CONTEXTUAL)
 def test_a_discount_forgets(name):
+    """A second number comes to matter. No arm's mean falls, which Contextual would notice."""
+
     def late_mistakes(discount):
-        bandit = ma.Bandit(3, as_policy(name, discount=discount), seed=0)
-        rows = np.random.default_rng(2).normal(size=(7500, 3))
-        labels = np.r_[rows[:6000].argmax(axis=1), rows[6000:].argmin(axis=1)]
-        wrong = []
-        for row, label in zip(rows, labels, strict=True):
-            wrong.append((arm := bandit.choose(row)) != label)
-            bandit.update(arm, (arm == label) + row[0] / 100, row)  # an amount, so fits must forget
+        bandit = ma.Bandit(2, as_policy(name, discount=discount), seed=0)
+        random = np.random.default_rng(2)
+        rows, wrong = random.normal(size=(7500, 2)), []
+        for row, gain in zip(rows, np.r_[rows[:6000, 0], rows[6000:].sum(axis=1)], strict=True):
+            wrong.append((arm := bandit.choose(row)) != (gain > 0))
+            bandit.update(arm, arm * gain + random.normal() / 2, row)
         return np.mean(wrong[-700:])
 
-    assert late_mistakes(0.995) < min(0.25, late_mistakes(1))
+    assert late_mistakes(0.995) < late_mistakes(1) / 2
 
 
 @pytest.mark.parametrize("intercept", [False, True])
