@@ -1,13 +1,17 @@
+import gc
 import gzip
+import os
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pandas as pd
 import pytest
 
+import multiarm as ma
 from multiarm.tables import Table
 from multiarm.tables.database import fetch
 
@@ -64,3 +68,40 @@ def test_copies_of_a_file_go_with_its_table(save, tmp_path, monkeypatch):
     assert list(folder.iterdir())
     del table  # with no wait for the collector of cycles
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("row", ["a,x", "a,1,2", "A,1"])
+def test_a_refused_file_leaves_no_copy(save, tmp_path, monkeypatch, row):
+    fetch("SELECT 1")
+    (folder := tmp_path / "temporary").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(folder))
+    path = save(gzip.compress(("arm,reward\n" + "a,1\nb,0\n" * 2600 + row).encode()))
+    gc.disable()  # a pool ends its workers without collecting
+    try:
+        with suppress(ma.InputError):
+            ma.analyze(path)
+            pytest.fail("It was not refused.")
+        assert not list(folder.iterdir())
+    finally:
+        gc.enable()
+
+
+def test_a_worker_that_ends_leaves_nothing(tmp_path):
+    code = """
+import multiprocessing
+from multiarm.tables.database import fetch
+worker = multiprocessing.get_context("fork").Process(target=fetch, args=["SELECT 1"])
+worker.start()
+worker.join()
+raise SystemExit(worker.exitcode)
+"""
+    subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(tmp_path)}, check=True
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_threads_do_not_crowd_each_other_out_of_memory():
+    query = "SELECT len(list(range)) FROM range(8_000_000)"  # which cannot spill
+    with ThreadPoolExecutor(8) as pool:
+        assert [found[0][0] for found in pool.map(fetch, [query] * 8)] == [8_000_000] * 8

@@ -35,3 +35,10 @@ def test_a_range_is_checked_and_a_number_in_a_sheet_is_never_respelled(save):
         Table({"p": np.array([0.5, 1.5])}).numbers("p", 0, 1)
     book = save(workbook(one=[["reward"], [1.234], ["1.234"]]))
     assert Table(book, decimal=",").numbers("reward").tolist() == [1.234, 1234]
+
+
+def test_whole_numbers_leave_the_mark_to_later_rows(save):
+    text = "arm,x\n" + "a,900\na,7\n" * 2600
+    assert Table(save(text + 'a,"12,5"\n')).numbers("x")[-1] == 12.5
+    with pytest.raises(InputError, match="ambiguous"):
+        Table(save(text + "a,1.200\n")).numbers("x")

@@ -181,7 +181,7 @@ class Columns:
         """Each row's seconds or its number or, where times are words, a key for its word."""
         if not self.is_dated:
             return table.identity(self.time, anonymous=False)
-        seconds = table.time(self.time)
+        seconds = table.time(self.time, strict=True)
         return table.number(self.time, blank=0) if seconds is None else seconds
 
     def times(self, keys: np.ndarray) -> np.ndarray:

@@ -6,8 +6,8 @@ import os
 import shutil
 import tempfile
 import threading
-import weakref
 from concurrent import futures
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
@@ -22,15 +22,21 @@ _QUIETLY = "SET enable_progress_bar = false; "
 
 def temporary(owner: object) -> Path:
     """A new private path, which lasts as long as its owner. A forked child leaves it alone."""
-    folder, process = tempfile.mkdtemp(prefix="multiarm-"), os.getpid()
-    weakref.finalize(owner, lambda: shutil.rmtree(folder, True) if os.getpid() == process else 0)
+    folder = tempfile.mkdtemp(prefix="multiarm-")
+    # Unlike `weakref.finalize`, this also runs when a worker of multiprocessing ends.
+    Finalize(owner, shutil.rmtree, (folder, True), exitpriority=-1)
     return Path(folder, "data")
 
 
 def fetch(query: str, **tables: dict[str, np.ndarray]) -> list[np.ndarray]:
     """The columns of a query's result. One with NULLs is a masked array."""
-    # A connection keeps one result for all threads, so each query gets a cursor.
-    cursor, result = _connection(os.getpid()).cursor(), futures.Future[Any]()
+    connection, turn = _connection(os.getpid())
+    with turn, connection.cursor() as cursor:  # queries that ran at once could run out of memory
+        return list(_interruptibly(cursor, query, tables).result().values())
+
+
+def _interruptibly(cursor: Any, query: str, tables: dict[str, Any]) -> futures.Future[Any]:
+    result = futures.Future[Any]()
 
     def run() -> None:
         try:
@@ -38,23 +44,22 @@ def fetch(query: str, **tables: dict[str, np.ndarray]) -> list[np.ndarray]:
                 cursor.register(name, columns)
             result.set_result(cursor.execute(_QUIETLY + query).fetchnumpy())
         except BaseException as error:
-            result.set_exception(error)
+            result.set_exception(error.with_traceback(None))  # a cycle would keep files alive
 
     # DuckDB may not see Ctrl-C until a query has ended, so this thread stays free to stop it.
     threading.Thread(target=run).start()
-    with cursor:
-        try:
-            while not result.done():
-                futures.wait([result], 0.1)
-        finally:
-            while not result.done():
-                cursor.interrupt()
-                futures.wait([result], 0.1)
-    return list(result.result().values())
+    try:
+        while not result.done():
+            futures.wait([result], 0.1)
+    finally:
+        while not result.done():
+            cursor.interrupt()
+            futures.wait([result], 0.1)
+    return result
 
 
 @functools.cache
-def _connection(process: int) -> Any:
+def _connection(process: int) -> tuple[Any, threading.Lock]:
     """One for each process, since starting it takes longer than reading a small file."""
     import duckdb
 
@@ -71,4 +76,4 @@ def _connection(process: int) -> Any:
     connection.execute(f"SET threads = least(current_setting('threads'), {THREADS})").fetchall()
     # It is never closed: a forked child lacks its threads, and would crash on doing so.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(connection))
-    return connection
+    return connection, threading.Lock()

@@ -17,7 +17,7 @@ from multiarm.tables.distinct import distinct
 from multiarm.tables.names import MARKERS, MISSING
 from multiarm.tables.source import SAMPLE_ROWS, BadNumber, Coded, Key, Measure, Regrouping
 from multiarm.tables.spelling import Style
-from multiarm.tables.times import seconds, seconds_sql, time_formats
+from multiarm.tables.times import DATE, DAY_LETTERS, seconds, seconds_sql, time_formats
 
 _UNTIDY = re.compile(
     rf"\n(?:[{PADDING}]|(?<=[{PADDING}]\n)|(?i:{'|'.join(map(re.escape, MARKERS))})\n)"
@@ -36,6 +36,7 @@ class Memory:
     label: str = "the table"
     usual_mark: str | None = "."
     kept: np.ndarray | None = None  # the indices of the rows that count, unless all do
+    whole: Any = None  # the source of which these are the first rows
     _ids: dict[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict, init=False)
     _times: dict[int, np.ndarray | None] = field(default_factory=dict, init=False)
 
@@ -99,20 +100,31 @@ class Memory:
         texts, places = distinct(as_texts(values))
         return places[codes], np.array([text.lower() in MARKERS for text in texts])[places][codes]
 
-    def time(self, place: int) -> np.ndarray | None:
+    def time(self, place: int, strict: bool) -> np.ndarray | None:
         if place not in self._times:
             self._times[place] = self._seconds(place)
-        return self._times[place]
+        if (times := self._times[place]) is None or not (unread := np.isnan(times)).any():
+            return times
+        if strict and self.where(unread).matches(place, DATE).any():
+            raise BadNumber(place)
+        return np.nan_to_num(times)
+
+    def days(self, place: int) -> list[str]:
+        """A cell for each day in a column of dates."""
+        if self.whole is not None:
+            return self.whole.days(place)
+        texts = as_texts(distinct(self.columns[place])[0])
+        return [*{text[:DAY_LETTERS]: text for text in texts}.values()][:SAMPLE_ROWS]
 
     def _seconds(self, place: int) -> np.ndarray | None:
         if (moments := self._typed(place)) is not None and moments.dtype.kind == "M":
             return np.where(np.isnat(moments), 0, moments.view(np.int64) / 1e6)
-        if not (formats := time_formats(self.written(place))):
+        if not (formats := time_formats(self.written(place), lambda: self.days(place))):
             return None
         values, codes = self._coded(place)
         if len(texts := as_texts(values)) <= MOST_PARSED:
-            return np.nan_to_num([seconds(text, formats[0]) for text in texts])[codes]
-        query = f"SELECT {seconds_sql('cell', formats)} FROM cells"
+            return np.array([seconds(text, *formats) for text in texts])[codes]
+        query = f"SELECT coalesce({seconds_sql('cell', formats)}, 'nan') FROM cells"
         return database.fetch(query, cells={"cell": np.array(texts, object)})[0][codes]
 
     def cells(self, place: int | None) -> np.ndarray:
@@ -141,7 +153,7 @@ class Memory:
             return self
         columns = {place: column[:rows] for place, column in self.columns.items()}
         kept = None if self.kept is None else self.kept[self.kept < rows]
-        return replace(self, columns=columns, kept=kept)
+        return replace(self, columns=columns, kept=kept, whole=self)
 
     head = loaded
 

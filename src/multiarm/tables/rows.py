@@ -28,6 +28,7 @@ from multiarm.tables.names import (
 from multiarm.tables.scans import Scan
 from multiarm.tables.source import BadNumber, Coded, Measure, Regrouping
 from multiarm.tables.spelling import marks, number_fault
+from multiarm.tables.times import DATE
 
 Source: TypeAlias = Memory | Scan
 Labels: TypeAlias = tuple[list[str], np.ndarray]
@@ -114,9 +115,13 @@ class Rows:
         """A key that rows share if their cells are alike. An `anonymous` row's is its own."""
         return self._source.identity(self._place(column), anonymous)
 
-    def time(self, column: str) -> Column | None:
-        """Seconds since 1970, and 0 for any other cell. None for a column that holds no dates."""
-        return self._source.time(self._place(column))
+    def time(self, column: str, strict: bool = False) -> Column | None:
+        """Seconds since 1970, and 0 for any other cell. None for a column that holds no dates.
+
+        If `strict`, a date that is written in another way than the rest is refused.
+        """
+        with self._naming_bad_numbers():
+            return self._source.time(self._place(column), strict)
 
     def aggregate(
         self, by: Mapping[str, Names | str | Column], measures: Iterable[Measure], *then: Regrouping
@@ -168,7 +173,10 @@ class Rows:
         error = InputError(f"{row}: {show(name)} is {show(text) if text else 'empty'}, {fault}")
         # A caller may know further remedies.
         vars(error).update(column=name, is_empty=text.lower() in MARKERS and not is_total[0])
-        raise error from None
+        try:
+            raise error from None
+        finally:
+            del error  # in a cycle with this frame, it would keep the copies of a file on disk
 
     def _with(self, **changes: Any) -> Self:
         vars(table := copy.copy(self)).update(changes)
@@ -182,6 +190,10 @@ class Rows:
         try:
             yield
         except BadNumber as bad:
+            if len(bad.args) == 1:
+                name = self._names[bad.args[0]]
+                unread = (self.time(name) == 0) & self.matches(name, DATE)
+                self.refuse(name, unread, "unlike the other dates. Write them all one way.")
             place, low, high, blank = bad.args
             value = self._source.reading(place)
             good = (value >= low) & (value <= high)

@@ -3,21 +3,21 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from multiarm.checks import InputError
 from multiarm.tables import database
-from multiarm.tables.cells import PADDING, literal
+from multiarm.tables.cells import PADDING, as_texts, literal
 from multiarm.tables.distinct import distinct
 from multiarm.tables.formula import Column, Formula, sql
 from multiarm.tables.memory import Memory
 from multiarm.tables.names import MARKERS, MISSING
 from multiarm.tables.source import SAMPLE_ROWS, BadNumber, Key, Measure, Regrouping
 from multiarm.tables.spelling import Style
-from multiarm.tables.times import seconds_sql, time_formats
+from multiarm.tables.times import DATE, DAY_LETTERS, seconds_sql, time_formats
 
 _BAD_NUMBER = "multiarm found a bad number "
 POSITION = "row_position"
@@ -95,6 +95,7 @@ class Scan:
     label: str
     kept: str = "true"
     limit: int | None = None
+    _days: dict[int, list[str]] = field(default_factory=dict)
 
     def is_text(self, place: int) -> bool:
         return place not in self.file.types
@@ -149,11 +150,22 @@ class Scan:
             f"ELSE {f'hash({POSITION}, 0)' if anonymous else 0} END"
         )
 
-    def time(self, place: int) -> Column | None:
+    def time(self, place: int, strict: bool) -> Column | None:
         if self.file.types.get(place) == "time":
             return Formula(f"coalesce(epoch(c{place}), 0)")
-        formats = time_formats(self.sample.written(place))
-        return Formula(seconds_sql(self.file.cell(place), formats)) if formats else None
+        if not (formats := time_formats(self.sample.written(place), lambda: self.days(place))):
+            return None
+        odd = sql(self.matches(place, DATE)) if strict else "false"
+        other = f"CASE WHEN {odd} THEN error('{_BAD_NUMBER}[{place}]') ELSE 0 END"
+        return Formula(f"coalesce({seconds_sql(self.file.cell(place), formats)}, {other})")
+
+    def days(self, place: int) -> list[str]:
+        if place not in self._days:
+            cell = self.file.cell(place)
+            days = f"SELECT min({cell}) FROM file GROUP BY left({cell}, {DAY_LETTERS})"
+            (found,) = self.file.fetch(f"{days} ORDER BY count(*) DESC LIMIT {SAMPLE_ROWS}")
+            self._days[place] = as_texts(found.tolist())
+        return self._days[place]
 
     def matches(self, place: int, pattern: str) -> Column:
         return Formula(f"regexp_full_match({self._text(place)}, {literal(pattern)})")
@@ -170,6 +182,7 @@ class Scan:
     def loaded(self, rows: int | None = None) -> Memory:
         rows = self.head(rows).limit if rows else self.limit
         memory = (self.sample if rows and rows <= SAMPLE_ROWS else self.file).loaded(rows)
+        memory = replace(memory, whole=self) if rows else memory
         if self.kept == "true":
             return memory
         return memory.where(self.file.fetch(f"SELECT {self.kept} FROM file LIMIT {memory.size}")[0])

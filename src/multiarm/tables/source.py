@@ -31,4 +31,4 @@ class Options(NamedTuple):
 
 
 class BadNumber(Exception):
-    """A cell failed a source's `number`, whose arguments these are. Its row is not yet known."""
+    """A cell, in a row not yet known, failed `number` with these arguments, or `time` with one."""

@@ -77,8 +77,8 @@ class Style:
             # Prices seldom have three decimals, and 1.200 beside 900, or 2.000, may be thousands.
             dotted = [text for text in texts if "." in text]
             padded = len(dotted) < len(texts) and any(text.endswith("0") for text in dotted)
-            thousands = dotted and (currency or padded or all(".000" in text for text in dotted))
-            return cls(None if thousands else usual, False, currency, truths)
+            thousands = currency or padded or all(".000" in text for text in dotted)
+            return cls(None if thousands and not binary else usual, False, currency, truths)
         return cls(mark, any(_OTHER[mark] in text for text in proofs[mark]), currency, truths)
 
     def read(self, cells: list[Any], thorough: bool = True) -> np.ndarray:
