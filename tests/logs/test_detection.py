@@ -174,3 +174,11 @@ def test_probabilities_under_a_vague_name_or_as_percentages():
     assert unrelated.to_dict() == ma.analyze(log).to_dict()
     with pytest.raises(ma.InputError, match="look like percentages"):
         ma.analyze(log | {"propensity": 100 * own})
+
+
+@pytest.mark.parametrize("name", ["trials", "impressions", "visitors", "views"])
+@pytest.mark.parametrize("mark", [",", "."])
+def test_trials_with_ambiguous_thousands_are_not_passed_over(name, mark):
+    log = {"arm": ["a", "b"], "reward": [210, 190], name: [f"2{mark}293", f"1{mark}874"]}
+    with pytest.raises(ma.InputError, match=f"'{name}' is .*decimal="):
+        ma.analyze(log)

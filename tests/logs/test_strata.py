@@ -222,3 +222,12 @@ def test_a_reversal_is_found_under_probabilities_that_vary():
     log = {"arm": 1 * is_b, "reward": reward, "probability": np.where(is_b, share, 1 - share)}
     assert ma.analyze(log).winner == 1
     assert [problem.kind for problem in ma.analyze(log | {"day": day}).problems] == ["change"]
+
+
+@pytest.mark.parametrize("name", ["item_id", "amount_paid", "bid", "engagement_index"])
+def test_numbers_that_an_arm_changes_are_no_times(name):
+    random, arm = np.random.default_rng(0), np.arange(10_000) % 2
+    value = (5000 * random.random(10_000) ** (1 + arm)).astype(int)
+    log = {"arm": arm, "reward": random.random(10_000) < 0.5 - value / 10_000, name: value}
+    report = ma.analyze(log)
+    assert (report.winner, report.notes) == (1, [])

@@ -42,7 +42,12 @@ _OTHER_TIME = (
     r"(?!.*(birth|dob|sign|regist|join|since|last|end|updat|modif|expir|churn|cancel|conver|"
     r"purchas|order|paid|click|open)).*(date|day|time|hour|when|at|on|ts)(utc|local)?"
 )
-_SERIAL = rf".*({_KEYS}|index|seq|sequence)|row|unnamed0"
+# Of rows or of units. An arm can change an "item_id" or an "amount_paid", so those will not do.
+_SERIAL = (
+    rf"(.*({_PEOPLE}|unit|account|session|visit|event|request|decision|impression|exposure|"
+    r"assignment|observation|trial|order|transaction|record|entry|row|log|serial|sequence))?"
+    r"(id|key|pk|no|number|index|seq|sequence)|uid|row|unnamed0"
+)
 _TRIALS = (
     r"trials|denominator|samplesize",
     r"impressions?|exposures?|sent|sends|delivered",
@@ -99,6 +104,17 @@ def is_measure(name: str) -> bool:
 def _numbers(sample: Table, name: str) -> np.ndarray:
     """With 0 for a cell that is no finite number."""
     return np.nan_to_num(sample.readings(name), posinf=0, neginf=0)
+
+
+def _as_counts(sample: Table, name: str) -> np.ndarray:
+    """With 1,234 as thousands, so that such a column is found, and then refused as ambiguous."""
+    values = _numbers(sample, name)
+    if _are_counts(values) and not np.isnan(sample.readings(name)).any():
+        return values
+    texts = sample.texts(name)
+    for row in np.flatnonzero(sample.matches(name, r"[1-9]\d{0,2}[.,]\d{3}")):
+        values[row] = int(re.sub("[.,]", "", texts[row]))
+    return values
 
 
 def probability(sample: Table, arm: str, used: Sequence[str]) -> str:
@@ -200,7 +216,7 @@ def trials(sample: Table, arm: str, reward: str, units: str, used: Sequence[str]
     rewards = _numbers(sample, reward)
     is_binary, is_whole = set(np.unique(rewards)) <= {0, 1}, _are_counts(rewards)
     for rank, name in _usual(sample, [_AFFIXES.format(each) for each in _TRIALS], used):
-        out_of = _numbers(sample, name)
+        out_of = _as_counts(sample, name)
         if rank == _SURE and out_of.any():
             return name
         if not _could_be_trials(out_of):
