@@ -140,3 +140,13 @@ def test_a_gap_that_swings_from_day_to_day_must_be_clear_of_its_swings(swing, li
 def test_a_lead_in_every_period_stands_however_much_its_size_varies():
     days = binary(np.outer([500, 400, 9000, 600, 500, 300], [1, 1.3]), 50_000)
     assert analyse(days.sum(0), timeline=days).winner == "b"
+
+
+def test_a_lead_that_comes_from_weekends_alone_usually_stands():
+    lift = np.where(np.arange(28) % 7 > 4, 1.6, 1)
+    days = binary(
+        np.random.default_rng(0).binomial(1800, 0.1 * lift[:, None] ** [0, 1], (40, 28, 2)), 1800
+    )
+    assert (
+        sum(analyse(days[run].sum(0), timeline=days[run]).winner == "b" for run in range(40)) >= 28
+    )

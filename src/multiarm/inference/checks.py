@@ -127,15 +127,16 @@ def unsteady(
     widening = np.sqrt(ratio(squares, freedom))
     with np.errstate(invalid="ignore"):  # an unbounded gap makes no claim
         undone = (found.threat + found.lead) * (widening - 1) > _slack(found, question)
-    # Of a leader that was never behind by a standard error, only the lead's size is in doubt.
-    ever_behind = (question.sign * total < -np.sqrt(noise)).any(0)
-    for arm in np.flatnonzero(undone & ever_behind & (freedom >= FEWEST_PERIODS - 1)).tolist():
+    # A lead may come from weekends alone. Only its size is in doubt, unless the leader falls
+    # behind by more than it would in a tie, where these squares are a half for each period.
+    behind = ratio(np.minimum(question.sign * total, 0) ** 2, noise).sum(0) > (freedom + 1) / 2
+    for arm in np.flatnonzero(undone & behind & (freedom >= FEWEST_PERIODS - 1)).tolist():
         if ChiSquare(squares[arm], freedom[arm]).is_large:
             detail = (
                 f"The gap between {show(arms[found.leader])} and {show(arms[arm])} swings "
-                f"{widening[arm]:.1f} times as widely as luck would make it, so the rows are not "
-                "independent, as when users repeat or bots come in bursts. Give rows with each "
-                "user's id, or collect more periods."
+                f"{widening[arm]:.1f} times as widely as luck would make it, as when users repeat, "
+                "bots come in bursts or the effect varies. Give rows with each user's id, or "
+                "collect more periods."
             )
             return [Problem("unsteady", detail)]
     return []
