@@ -42,4 +42,4 @@ def test_a_later_date_in_another_format_is_refused_in_a_log(save):
     )
     assert ma.analyze(save(text + "1,1,unknown\n")).arms[1].count == 2551
     with pytest.raises(ma.InputError, match=r"Row 5,102 .* '3/29/2026', unlike the other dates"):
-        ma.analyze(save(text + "1,1,3/29/2026\n"))
+        ma.analyze(save(text + "".join(f"1,1,3/29/{2026 + i}\n" for i in range(9))))

@@ -119,7 +119,8 @@ class Memory:
     def _seconds(self, place: int) -> np.ndarray | None:
         if (moments := self._typed(place)) is not None and moments.dtype.kind == "M":
             return np.where(np.isnat(moments), 0, moments.view(np.int64) / 1e6)
-        if not (formats := time_formats(self.written(place), lambda: self.days(place))):
+        first = self.loaded(SAMPLE_ROWS).written(place) or self.written(place)
+        if not (formats := time_formats(first, lambda: self.days(place))):
             return None
         values, codes = self._coded(place)
         if len(texts := as_texts(values)) <= MOST_PARSED:
