@@ -83,3 +83,15 @@ def test_an_arm_that_is_worse_on_average_is_found_for_its_kind_of_request(seed):
         right.append((arm := bandit.choose(context)) == kind)
         bandit.update(arm, (random.random() < good[arm][kind]) - prices[arm], context)
     assert np.mean(right[-500:]) > 0.8  # with one arm dropped it is at most two thirds
+
+
+@pytest.mark.parametrize(("discount", "noise"), [(0.9, 0.1), (0.99, 0.1), (0.99, 0)])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_discount_keeps_the_shared_weights_sound(discount, noise, seed):
+    random = np.random.default_rng(seed)
+    arms = {arm: {"size": arm} for arm in range(3)}
+    bandit = ma.Bandit(arms, ma.Contextual(discount=discount), seed=0)
+    for step, (x, error) in enumerate(random.normal(size=(4000, 2)).tolist()):
+        arm = bandit.choose(context := {"x": x, "shop": "ab"[step % 2]})
+        bandit.update(arm, step % 2 if step < 20 else 0.1 * arm + 0.05 + noise * error, context)
+    assert bandit.scores(context) == pytest.approx({0: 0.05, 1: 0.15, 2: 0.25}, abs=0.5)

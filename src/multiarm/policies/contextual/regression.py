@@ -205,7 +205,7 @@ def take_in(policy: Record, run: Record, arms: Record, index: int, reward: float
         _renew_prior(policy, run, term, int(turn[0]))
     fall = drift.follow(policy, run, arms, arm, pull, sharpness)
     if fall:
-        _fade(policy, index, 1 / (1 + own_at(policy, index, 0).precision * fall), 1.0)
+        _fade(policy, index, 1 / (1 + own_at(policy, index, 0).precision * fall))
     costly = policy.discount == 1 and policy.features > 0  # a visit to one term is quick
     gap = min(1 + run.seen // (SETTLING * len(arms)), SPARSEST) if costly else 1.0
     for _ in range(0 if run.seen % gap else VISITS):
@@ -214,16 +214,28 @@ def take_in(policy: Record, run: Record, arms: Record, index: int, reward: float
 
 
 @inlined
-def _fade(policy: Record, index: int, kept: float, shared: float) -> None:
-    """Keep a share of what an arm has learned. The shared weights have kept `shared` of theirs."""
+def _fade(policy: Record, index: int, kept: float) -> None:
+    """Keep a share of what an arm has learned."""
     for term in range(count_terms(policy.features)):
         own = own_at(policy, index, term)
         own.precision, own.shift = kept * own.precision, kept * own.shift
-        own.sent_precision, own.sent_shift = shared * own.sent_precision, shared * own.sent_shift
     size = 0 if policy.arm_features else min(policy.features + 1, JOINT)
     for place in range(size):
         sums = sums_of(policy, index, place)
         add_times(sums, kept - 1, sums, size + 1)
+
+
+@inlined
+def _fade_shared(policy: Record, term: int, arms: int, kept: float) -> None:
+    """Keep a share of what a term's weights have learned, and so of what each arm has sent them."""
+    width, covariance = policy.arm_features + 1, covariance_of(policy, term)
+    for i in range(width):
+        for j in range(i + 1):  # from one half, or what rounding leaves between them would grow
+            covariance[i * width + j] = covariance[j * width + i] = covariance[i * width + j] / kept
+    add_times(held_of(policy, term), kept - 1, held_of(policy, term), width)
+    for index in range(arms):
+        own = own_at(policy, index, term)
+        own.sent_precision, own.sent_shift = kept * own.sent_precision, kept * own.sent_shift
 
 
 @inlined
@@ -302,7 +314,7 @@ def _visit(policy: Record, run: Record, arms: Record, since: float) -> None:
     kept = max(policy.discount**since, 0.01)
     arms[index].age += since
     if kept < 1:
-        _fade(policy, index, kept, kept)
+        _fade(policy, index, kept)
     for term in range(terms):
         own = own_at(policy, index, term)
         if own.precision:
@@ -317,8 +329,7 @@ def _visit(policy: Record, run: Record, arms: Record, since: float) -> None:
     for term in range(index, terms, len(arms)):
         held, covariance = held_of(policy, term), covariance_of(policy, term)
         if held[0] and kept < 1:
-            add_times(covariance, 1 / kept - 1, covariance, width * width)
-            add_times(held, kept - 1, held, width)
+            _fade_shared(policy, term, len(arms), kept)
         for place in range(width if held[0] else 0):
             if kept < 1:
                 _renew_prior(policy, run, term, place)
