@@ -45,3 +45,16 @@ def test_a_sorted_batch_is_not_taken_for_a_trend(by, form):
     assert bandit.choose_many(form(np.array([[0], [1]]))) == [0, 1]
     context = {np.asarray: [1], pd.DataFrame: {0: 1}}.get(form, {"x": 1})
     assert bandit.scores(context) == pytest.approx({0: 0.05, 1: 0.2}, abs=0.04)
+
+
+def test_a_rise_found_late_is_taken_off_arms_with_numbers_in_their_contexts():
+    """The arms are alike, but one is played more as the level creeps up, and then it jumps."""
+    level = np.r_[np.linspace(-0.25, 0.25, 3000), np.full(100, 2)]
+    shares, leads = np.r_[np.linspace(0, 1, 3000), np.full(100, 0.5)], []
+    for seed in range(16):
+        random, bandit = np.random.default_rng(seed), ma.Bandit(2, "contextual", 0)
+        arms, clicks = (random.random(3100) < shares) * 1, random.logistic(size=3100) < level
+        bandit.update_many(arms, clicks, random.normal(size=(3100, 1)))
+        scores = bandit.scores([0.0])
+        leads.append(scores[1] - scores[0])
+    assert abs(np.mean(leads)) < 0.008

@@ -10,6 +10,7 @@ import math
 
 from multiarm.jit.compiler import inlined
 from multiarm.jit.records import Record
+from multiarm.policies.contextual import joint
 from multiarm.policies.contextual.layout import own_at
 from multiarm.policies.contextual.terms import clipped
 
@@ -65,6 +66,7 @@ def follow(
             for index in range(len(arms)):
                 own = own_at(policy, index, 0)
                 own.shift -= own.precision * arms[index].par
+                joint.lower(policy, run, index, arms[index].par)
     elif max(step * upwards, (run.level - run.lowest) * upwards + SLACK * math.sqrt(run.scale)) < 0:
         step *= 1 - run.repeats  # and so may a new low
         run.lowest += step

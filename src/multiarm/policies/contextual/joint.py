@@ -119,3 +119,11 @@ def learn(
         sums = sums_of(policy, index, i)
         sums[0] += noise * shift * x[i]
         add_times(shifted(sums, 1), noise * precision * x[i], x, size)
+
+
+@inlined
+def lower(policy: Record, run: Record, index: int, amount: float) -> None:
+    """Make the sums what they would be, had each of the arm's outputs been less by `amount`."""
+    for i in range(0 if policy.arm_features else _size(policy, run)):
+        sums = sums_of(policy, index, i)
+        sums[0] -= amount * sums[1]
