@@ -29,6 +29,7 @@ def test_embeddings_of_one_length_are_matched_by_their_dot_product():
     assert np.corrcoef(np.ravel(scores), odds[2000:].ravel())[0, 1] > 0.8  # 2,304 products cannot
 
 
-def test_items_that_go_stale_give_way_to_new_ones():
-    problem = shelves.moving(np.random.default_rng(2), 6000, ageing=3, signal=0, items=20)
-    assert play(problem, "contextual")[0] < 0.4 * play(problem, "uniform")[0]
+@pytest.mark.parametrize("seed", [1, 2, 5])
+def test_items_that_go_stale_give_way_to_new_ones(seed):
+    problem = shelves.moving(np.random.default_rng(seed), 6000, ageing=3, signal=0, items=20)
+    assert play(problem, "contextual")[0] < 0.15 * play(problem, "uniform")[0]

@@ -12,7 +12,9 @@ from multiarm.numerics.ridge import fill
 from multiarm.policies.contextual.layout import FIRST_COLUMN, active_at, offset_at
 
 YOUTH = 0  # the other offsets are matches, by the group of the context's key
-PRIOR = 0.2  # the variance of each weight
+# The variance of a weight. Each new arm's own residual takes some of the credit for its youth, so
+# that weight would stay small under a narrow prior.
+YOUTH_PRIOR, MATCH_PRIOR = 1.0, 0.2
 SLIGHT = 0.2  # the square of a weight of youth that counts half
 
 OFFSETS_ARM = {"age": 0.0}  # in rewards for any arm
@@ -44,6 +46,12 @@ def weigh_matches(policy: Record, count: int, weights: Pointer) -> None:
 
 
 @inlined
+def _precision(policy: Record, place: int) -> float:
+    prior = YOUTH_PRIOR if place == YOUTH else MATCH_PRIOR
+    return offset_at(policy, place).precision + 1 / prior
+
+
+@inlined
 def predict(
     policy: Record, young: float, row: Pointer, count: int, inputs: Pointer
 ) -> tuple[float, float]:
@@ -57,9 +65,8 @@ def predict(
             inputs[policy.context_groups[column]] += active.x * row[policy.partners[column]]
     for each in range(GROUPS):
         if inputs[each]:
-            offset = offset_at(policy, each)
-            mean += inputs[each] * offset.weight
-            variance += inputs[each] ** 2 / (offset.precision + 1 / PRIOR)
+            mean += inputs[each] * offset_at(policy, each).weight
+            variance += inputs[each] ** 2 / _precision(policy, each)
     return mean, variance
 
 
@@ -68,6 +75,6 @@ def learn(policy: Record, inputs: Pointer, pull: float, sharpness: float) -> Non
     for each in range(GROUPS):
         if inputs[each]:
             offset, x = offset_at(policy, each), inputs[each]
-            gain = x / (offset.precision + 1 / PRIOR)
+            gain = x / _precision(policy, each)
             offset.weight += gain * pull
             offset.precision += sharpness * x * x / (1 - sharpness * x * gain)
