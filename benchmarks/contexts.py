@@ -94,7 +94,7 @@ def mistakes(problems, title):
 
 def noisy():
     rows = []
-    for shape in [(5, 10, 0.5), (10, 20, 1.0), (4, 5, 0.1)]:
+    for shape in [(10, 20, 1.0), (5, 10, 0.5), (3, 8, 0.2), (4, 5, 0.1), (2, 3, 0.05)]:
         problem = ma.Linear(*shape)
         theirs = min(regret(problem, ma.LinUCB(alpha), 10, 5000) for alpha in (*ALPHAS, 2))
         name = "linear: {} arms, {} features, noise {}".format(*shape)

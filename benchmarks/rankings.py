@@ -9,6 +9,7 @@ import time
 from functools import partial
 
 import numpy as np
+from scipy.special import ndtri
 
 import multiarm as ma
 from benchmarks import shelves
@@ -58,13 +59,14 @@ class Wabbit:
 
 def play(problem, player, seed=0):
     """Regret, expected reward and the seconds of CPU a step, for a policy or Wabbit's settings."""
-    (shelf, views, worth), offered = problem, problem.shelf.means.shape[1]
+    (shelf, views, worth, noise), offered = problem, problem.shelf.means.shape[1]
     items = dict(enumerate(shelf.items[:offered]))
     start = (
         partial(Wabbit, player, items) if player in SETTINGS else partial(ma.Bandit, items, player)
     )
     agent, aware = start(seed), player in SETTINGS or player.startswith(("contextual", "lin"))
     bars = np.random.default_rng(seed).random((len(shelf.means), len(views))) / views
+    errors = noise * ndtri(bars)
     shown, oldest, began = [], 0, time.process_time()
     for step, (first, context) in enumerate(
         zip(shelf.oldest.tolist(), shelf.contexts, strict=True)
@@ -75,8 +77,9 @@ def play(problem, player, seed=0):
             oldest = first
         shown.append(ranking := agent.rank(len(views), context := context if aware else None))
         for slot, item in enumerate(ranking):
-            clicked = bars.item(step, slot) < shelf.means.item(step, item - oldest)
-            reward = clicked * (worth[item] if worth else 1.0)
+            mean = shelf.means.item(step, item - oldest)
+            clicked = (bars.item(step, slot) < mean) * (worth[item] if worth else 1.0)
+            reward = mean + errors.item(step, slot) if noise else clicked
             agent.update(item, reward, context, slot if len(views) > 1 else None)
     seconds, values = time.process_time() - began, shelf.means * (worth or 1.0)
     earned = np.take_along_axis(values, shown - shelf.oldest[:, None], 1).sum(axis=0) @ views
@@ -84,16 +87,17 @@ def play(problem, player, seed=0):
     return best - earned, earned, seconds / len(shown)
 
 
-def mean_of(make, player, runs):
-    played = [play(make(np.random.default_rng(run)), player, run) for run in range(runs)]
-    return np.mean(played, axis=0)
+def runs_of(make, players, runs, column=0):
+    """One of the results of `play`, by [player, run]."""
+    problems = enumerate(make(np.random.default_rng(run)) for run in range(runs))
+    return np.transpose([[play(it, each, run)[column] for each in players] for run, it in problems])
 
 
 def beside_wabbit(families, runs, column=0):
     rows = []
     for name, make in families.items():
-        ours, auto = (mean_of(make, each, runs)[column] for each in ("contextual", "auto"))
-        theirs = (max if column else min)(mean_of(make, each, runs)[column] for each in SETTINGS)
+        ours, auto, *theirs = runs_of(make, ["contextual", "auto", *SETTINGS], runs, column).mean(1)
+        theirs = (max if column else min)(theirs)
         rows.append(
             [name, *(digits(each, 4) for each in (ours, theirs, auto)), f"{ours / theirs:.2f}×"]
         )
@@ -104,8 +108,11 @@ def beside_wabbit(families, runs, column=0):
 def beside_auto(families):
     rows = []
     for name, (make, runs) in families.items():
-        ours, auto = (mean_of(make, each, runs)[0] for each in ("contextual", "auto"))
-        rows.append([name, str(runs), digits(ours, 3), digits(auto, 3), f"{ours / auto:.2f}×"])
+        ours, auto = runs_of(make, ["contextual", "auto"], runs)
+        ratio = ours.sum() / auto.sum()
+        error = np.std(ours - ratio * auto, ddof=1) / np.sqrt(runs) / auto.mean()
+        means = digits(ours.mean(), 3), digits(auto.mean(), 3)
+        rows.append([name, str(runs), *means, f"{ratio:.2f} ± {error:.2f}"])
     return TextTable(["regret", "runs", "Contextual", "Auto", "ratio"], rows)
 
 
@@ -115,8 +122,8 @@ def clicks(random, arms):
 
 FORMS = {
     name: getattr(shelves, name)
-    for name in ("tags", "embeddings", "budgets", "towers", "rules", "crowds")
-}
+    for name in ("tags", "embeddings", "budgets", "towers", "rules", "crowds", "hours", "networks")
+} | {"tags in other words": partial(shelves.tags, prefix="xt")}
 MOVING = {
     "catalogue, daily level": (partial(shelves.moving, level=0.8), 2),
     "catalogue, ageing items": (partial(shelves.moving, ageing=2), 2),
@@ -129,8 +136,31 @@ MOVING = {
 USELESS = {
     "contexts, 10 arms": (lambda r: shelves.useless_contexts(r, r.random(10), 2000), 100),
     "contexts, 4 arms at 2%": (lambda r: shelves.useless_contexts(r, clicks(r, 4), 10_000), 40),
+    "contexts, 5 normal arms": (
+        lambda r: shelves.useless_contexts(r, r.normal(size=5), 8000, noise=1.0),
+        60,
+    ),
     "features, 50 arms at 2%": (lambda r: shelves.useless_features(r, clicks(r, 50), 20_000), 24),
     "both, on the catalogue": (partial(shelves.catalogue, signal=0), 6),
+}
+UNSEEN = {
+    f"{useless}, {arms} arms at {rate:.1%}": (
+        partial(shelves.unseen, useless=useless, arms=arms, rate=rate, steps=steps),
+        runs,
+    )
+    for useless, arms, rate, steps, runs in [
+        ("numbers", 2, 0.4, 3000, 130),
+        ("categories", 3, 0.1, 20_000, 24),
+        ("amounts", 6, 0.006, 40_000, 12),
+        ("categories", 8, 0.25, 1500, 80),
+        ("amounts", 40, 0.06, 15_000, 14),
+        ("categories", 600, 0.1, 8000, 4),
+        ("features", 3, 0.3, 5000, 100),
+        ("features", 12, 0.01, 40_000, 20),
+        ("features", 25, 0.15, 10_000, 60),
+        ("features", 200, 0.04, 20_000, 12),
+        ("features", 1000, 0.3, 8000, 4),
+    ]
 }
 USEFUL = {
     "3 × 4 × 3 page": (shelves.page, 24),
@@ -138,7 +168,7 @@ USEFUL = {
     "2 arms at 50%": (partial(shelves.segments, arms=2, rate=0.5, steps=5000), 10),
     "10 arms at 0.5%": (partial(shelves.segments, arms=10, rate=0.005, steps=100_000), 4),
     "100 arms at 4%": (partial(shelves.segments, arms=100, rate=0.04, steps=30_000), 4),
-    "1,000 items at 4%": (partial(shelves.catalogue, items=1000, steps=10_000), 1),
+    "1,000 items at 4%": (partial(shelves.catalogue, items=1000, steps=10_000), 2),
     "routing by an embedding": (shelves.routing, 2),
 }
 
@@ -180,6 +210,7 @@ def main():
         "catalogue": lambda: beside_wabbit({"catalogue": shelves.catalogue}, options.runs),
         "forms": lambda: beside_wabbit(FORMS, options.runs),
         "useless": partial(beside_auto, USELESS),
+        "unseen": partial(beside_auto, UNSEEN),
         "useful": partial(beside_auto, USEFUL),
         "moving": partial(beside_auto, MOVING),
         "speed": speed,

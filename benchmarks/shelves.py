@@ -1,6 +1,6 @@
 """Problems with features of arms or contexts, for `benchmarks.rankings`.
 
-Each function takes a generator and returns a `Problem`. The towers, rules, crowds, routing and
+Each function takes a generator and returns a `Problem`. The hours, networks, unseen problems and
 films had no part in the design of `Contextual`.
 """
 
@@ -17,6 +17,7 @@ class Problem(NamedTuple):
     shelf: Shelf
     views: tuple[float, ...] = (1.0,)
     worth: Any = None  # of a click on each item, where that is not 1
+    noise: float = 0.0  # the standard deviation of normal rewards, which then replace clicks
 
 
 def offer(steps, items, turnover):
@@ -34,7 +35,7 @@ def catalogue(random, steps=20_000, **settings):
     return Problem(problem.episode(int(random.integers(2**32)), 0, steps), tuple(problem.views))
 
 
-def tags(random, steps=10_000):
+def tags(random, steps=10_000, prefix="t"):
     """A visitor clicks more where an interest is among an item's tags. Brands are noise."""
     oldest, offered, count = offer(steps, 30, 60)
     has = random.random((count, 12)) < 0.2
@@ -42,8 +43,8 @@ def tags(random, steps=10_000):
     match = has[offered, likes[:, :1]] | has[offered, likes[:, 1:]]
     means = (0.03 + 0.09 * match) * random.lognormal(0, 0.3, count)[offered]
     items = [
-        {"tags": [f"t{tag}" for tag in np.flatnonzero(row)], "brand": f"b{random.integers(20)}"}
-        for row in has
+        {"tags": [f"{prefix}{tag}" for tag in row], "brand": f"b{random.integers(20)}"}
+        for row in map(np.flatnonzero, has)
     ]
     contexts = [{"likes": [f"t{a}", f"t{b}"], "hour": int(random.integers(24))} for a, b in likes]
     return Problem(Shelf(items, contexts, oldest, means), (1.0, 0.5))
@@ -116,9 +117,33 @@ def crowds(random, steps=10_000):
     return Problem(Shelf(*described, oldest, means), (1.0, 0.5))
 
 
+def hours(random, steps=8000):
+    """Each item peaks at its own hour, and each device has its own favourite kinds."""
+    oldest, offered, count = offer(steps, 25, 70)
+    peak, kind = random.uniform(-1.6, 1.6, count), random.integers(6, size=count)
+    hour, device = random.uniform(-1.6, 1.6, steps), random.integers(3, size=steps)
+    odds = random.normal(-2.2, 0.5, (3, 6))[device[:, None], kind[offered]]
+    odds += random.normal(0, 0.25, count)[offered] - ((peak[offered] - hour[:, None]) / 1.4) ** 2
+    items = [{"slot": p, "cat": f"k{k}"} for p, k in zip(peak.tolist(), kind, strict=True)]
+    contexts = [{"hour": h, "dev": f"d{d}"} for h, d in zip(hour.tolist(), device, strict=True)]
+    return Problem(Shelf(items, contexts, oldest, expit(odds)), (1.0, 0.5))
+
+
+def networks(random, steps=8000):
+    """Five numbers on each side go through a small neural network."""
+    oldest, offered, count = offer(steps, 25, 70)
+    item, visitor = random.normal(size=(count, 5)), random.normal(size=(steps, 5))
+    first, second = random.normal(0, 0.6, (2, 5, 3))
+    odds = np.einsum("sh,sih->si", np.tanh(visitor @ first), np.tanh(item @ second + 0.5)[offered])
+    means = expit(-2.8 + 0.9 * odds + random.normal(0, 0.25, count)[offered])
+    items = [dict(zip("abcde", row, strict=True)) for row in item.tolist()]
+    contexts = [dict(zip("pqrst", row, strict=True)) for row in visitor.tolist()]
+    return Problem(Shelf(items, contexts, oldest, means), (1.0, 0.5))
+
+
 def moving(random, steps=20_000, level=0.0, ageing=0.0, wander=0.0, **settings):
     """The catalogue, with log-odds that follow a daily wave, fall with age, or walk at random."""
-    shelf, views, _ = catalogue(random, steps, **settings)
+    shelf, views, *_ = catalogue(random, steps, **settings)
     offered = shelf.oldest[:, None] + np.arange(shelf.means.shape[1])
     odds = logit(shelf.means) + level * np.sin(np.arange(steps) * 2 * np.pi / 2500)[:, None]
     odds += ageing * (np.linspace(0, 1, shelf.means.shape[1]) ** 2 - 0.5)
@@ -143,15 +168,36 @@ def segments(random, arms, rate, steps):
     return fixed([None] * arms, expit(odds)[segment], steps, [{"s": "abcd"[s]} for s in segment])
 
 
-def useless_contexts(random, means, steps):
+def useless_contexts(random, means, steps, noise=0.0):
     rows = zip(random.normal(size=(steps, 3)).tolist(), random.integers(4, size=steps), strict=True)
     contexts = [{"x": x, "y": y, "z": z, "s": "abcd"[s]} for (x, y, z), s in rows]
-    return fixed([None] * len(means), means, steps, contexts)
+    return fixed([None] * len(means), means, steps, contexts, noise=noise)
 
 
 def useless_features(random, means, steps):
     items = [{"kind": f"k{random.integers(6)}", "x": random.normal()} for _ in means]
     return fixed(items, means, steps)
+
+
+def unseen(random, useless, arms, rate, steps):
+    """Useless features or contexts, of other forms than those which guided the design."""
+    means = (rate * random.gamma(6, 1 / 6, arms)).clip(0, 0.95)
+    if useless == "features":
+        brands, costs = random.integers(8, size=arms), random.lognormal(3, 0.6, arms).tolist()
+        items = [
+            {"brand": f"b{b}", "price": c, "tags": [f"t{t}" for t in random.permutation(9)[:2]]}
+            for b, c in zip(brands, costs, strict=True)
+        ]
+        return fixed(items, means, steps)
+    if useless == "numbers":
+        contexts = random.uniform(0, 100, (steps, 6)).round(1).tolist()
+    elif useless == "categories":
+        rows = np.c_[random.integers(24, size=steps), random.zipf(1.7, (steps, 2)) % [3, 12]]
+        contexts = [{"hour": h, "device": f"d{d}", "in": f"c{c}"} for h, d, c in rows.tolist()]
+    else:
+        rows = np.c_[random.lognormal(3, 1, steps), random.random(steps)].tolist()
+        contexts = [{"basket": basket, "new": luck < 0.3} for basket, luck in rows]
+    return fixed([None] * arms, means, steps, contexts)
 
 
 def page(random, steps=20_000):
