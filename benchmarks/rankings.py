@@ -126,7 +126,7 @@ FORMS = {
 } | {"tags in other words": partial(shelves.tags, prefix="xt")}
 MOVING = {
     "catalogue, daily level": (partial(shelves.moving, level=0.8), 2),
-    "catalogue, ageing items": (partial(shelves.moving, ageing=2), 2),
+    "catalogue, ageing items": (partial(shelves.moving, ageing=2), 4),
     "catalogue, wandering items": (partial(shelves.moving, wander=1, turnover=None, items=20), 4),
     **{
         f"5 arms, {kind}": (partial(shelves.swings, kind=kind), 80)

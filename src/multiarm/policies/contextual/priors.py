@@ -34,7 +34,7 @@ from multiarm.policies.contextual.terms import group_of
 RESIDUAL = -1
 # By kind, in squared log-odds: an arm's residual, the level and all its features together; then the
 # same for all the terms of a context together.
-GUESSES = (0.3, 6.0, 0.08, 0.25, 0.25, 0.3)
+GUESSES = (0.3, 6.0, 0.08, 0.25, 0.25, 0.2)
 CURVED = 0.05  # what a curve leaves of that
 MEASURED = 7.0  # a context explains more of a measurement than of a click or a rare amount
 # The logarithm of the odds that a gate is open, what a measurement adds to it at first, and the

@@ -44,7 +44,7 @@ REACH, RESTRAINT, OPTIMISM = 3.0, 8.0, 6.0
 TURNOVER = 3.0  # cuts the reach where arms are seen to leave
 WARINESS = 0.15  # widens each bonus once rates move, as the leader's luck then never wears off
 DOUBT = 0.35  # the share of the slopes' variance that a bonus counts
-FREEDOM = 2.0  # degrees, of the prior on products of features
+FREEDOM = 4.0  # degrees, of the prior on products of features
 VISITS = 2  # arms whose evidence for the priors is gathered with each reward
 SETTLING, SPARSEST = 50, 16  # each 50 rewards an arm put one more between visits, up to 16
 
