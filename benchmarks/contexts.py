@@ -183,7 +183,10 @@ def main():
     if options.part in (None, "noisy"):
         print(noisy(), end="\n\n", flush=True)
     if options.part in (None, "speed"):
-        print(speed(problems))
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1):  # or BLAS's idle threads would count as the peer's CPU time
+            print(speed(problems))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """Where each arm stands against the leader, as `floor="auto"` needs to know.
 
 Rewards are compared only within a period, so a level that all arms share cancels, as in the
-verdict. Standings change only at the review that ends a period. docs/exploration.md has the rule.
+verdict. Standings change only at the review that ends a period.
+docs/methods/exploration.md has the rule.
 """
 
 import functools
