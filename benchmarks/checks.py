@@ -56,11 +56,12 @@ def traffic(random, policy, rates=(0.1, 0.2), lifts=(0, 0), days=0, gradual=Fals
     return log | ({"day": (time * days).astype(int)} if days else {})
 
 
-def bursts(random, days=20):
-    """Daily counts in which each arm's rate has an error of 8% of its own."""
-    rates = 0.05 * np.exp(0.08 * random.normal(size=2 * days))
+def daily(random, swing=0.0, lift=0.0, visits=50_000, days=20, weekends=False):
+    """Daily counts. Each arm's rate has a relative error of its own, of size `swing`."""
     day, arm = np.divmod(np.arange(2 * days), 2)
-    sent = random.poisson(50_000, 2 * days)
+    lifts = lift * arm * (day % 7 > 4 if weekends else 1)
+    rates = 0.05 * (1 + lifts) * np.exp(swing * random.normal(size=2 * days))
+    sent = random.poisson(visits, 2 * days)
     return {"day": day, "arm": arm, "impressions": sent, "reward": random.binomial(sent, rates)}
 
 
@@ -84,7 +85,6 @@ LOGS = {
     "equal: epsilon-greedy, the rate jumps": partial(traffic, policy=epsilon_greedy),
     "equal: one arm for each batch, the rate jumps": partial(traffic, policy=upper_bound),
     "equal: one arm for each batch, with days": partial(traffic, policy=upper_bound, days=10),
-    "equal: daily counts that swing": bursts,
     "3 points apart: a ramp-up, a steady rate": partial(
         traffic, policy=ramp_up, rates=(0.1, 0.1), lifts=(0, 0.03)
     ),
@@ -98,12 +98,45 @@ def ever_won(log, looks, options):
     return any(ma.analyze(head, **options).winner is not None for head in heads)
 
 
+DAYS = {
+    **{f"equal, swings of {s:.0%}": {"swing": s} for s in (0.02, 0.04, 0.08, 0.16, 0.32)},
+    "20% better, 2,000 a day": {"lift": 0.2, "visits": 2000},
+    "5% better, 50,000 a day": {"lift": 0.05},
+    "10% better, 50,000 a day": {"lift": 0.1},
+    "30% better, 50,000 a day": {"lift": 0.3},
+    "60% better at weekends, 4,000 a day": {"lift": 0.6, "visits": 4000, "weekends": True},
+}
+
+
+def day_won(log, options):
+    """With a look every day from the second; infinite if never."""
+    for day in range(2, log["day"][-1] + 2):
+        head = {name: column[log["day"] < day] for name, column in log.items()}
+        if ma.analyze(head, **options).winner is not None:
+            return day
+    return np.inf
+
+
+def by_day(runs):
+    rows = []
+    for name, design in DAYS.items():
+        logs = (daily(np.random.default_rng(seed), **design) for seed in range(runs))
+        days = np.array([[day_won(log, each) for each in (TRUSTING, {})] for log in logs])
+        won = [each[np.isfinite(each)] for each in days.T]
+        rows.append([name, *(f"{len(it) / runs:.1%}, on day {it.mean():.1f}" for it in won)])
+    return TextTable([f"A winner within 20 days, {runs} runs", "checks off", "no options"], rows)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--looks", type=int, default=10)
     parser.add_argument("--only", default="", help="the logs whose names hold this text")
+    parser.add_argument("--days", action="store_true", help="daily counts, looked at every day")
     given, rows = parser.parse_args(), []
+    if given.days:
+        print(by_day(given.runs))
+        return
     for name, make in LOGS.items():
         if given.only in name:
             logs = (make(np.random.default_rng(seed)) for seed in range(given.runs))

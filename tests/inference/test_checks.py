@@ -150,3 +150,18 @@ def test_a_lead_that_comes_from_weekends_alone_usually_stands():
     assert (
         sum(analyse(days[run].sum(0), timeline=days[run]).winner == "b" for run in range(40)) >= 28
     )
+
+
+def test_a_rival_whose_gap_is_in_doubt_is_not_beaten_and_fails_no_check():
+    days = binary([[2500, 2490, 2240], [2480, 2500, 2360]], 50_000)
+    assert analyse(days.sum(0)).beaten == ["c"]
+    report = analyse(days.sum(0), timeline=days)
+    assert (report.beaten, report.problems) == ([], [])
+    report = analyse(days.sum(0), {"control": "c"}, timeline=days)
+    assert (report.beat_control, kinds(report)) == ([], ["unsteady"])
+
+
+def test_a_reversal_between_two_days_does_not_hide_their_swing():
+    days = binary([[2900, 2500], [2200, 3300]], 50_000)
+    assert analyse(days.sum(0)).winner == "b"
+    assert kinds(analyse(days.sum(0), timeline=days)) == ["unsteady"]

@@ -231,3 +231,32 @@ def test_numbers_that_an_arm_changes_are_no_times(name):
     log = {"arm": arm, "reward": random.random(10_000) < 0.5 - value / 10_000, name: value}
     report = ma.analyze(log)
     assert (report.winner, report.notes) == (1, [])
+
+
+def swinging(seed, form, days, lift=0.0, swing=0.25):
+    """Each arm's rate has an error of its own on each day."""
+    random = np.random.default_rng(seed)
+    rates = 0.2 * np.exp(swing * random.normal(size=(8, 2)))[:days] * [1, 1 + lift]
+    if form in ("clock", "milliseconds"):
+        time, arm = np.arange(days * 2000) / 2000, random.integers(0, 2, 16_000)[: days * 2000]
+        paid = random.random(len(arm)) < rates[time.astype(int), arm]
+        time = ((20_000 + time) * 86_400_000).astype(int)
+        time = time.astype("M8[ms]") if form == "clock" else time
+        return {"timestamp": time, "arm": arm, "reward": paid}
+    day, arm = np.divmod(np.arange(2 * days), 2)
+    counts = {"arm": arm, "reward": random.binomial(1000, rates.ravel()), "trials": 0 * arm + 1000}
+    names = {"numbered": day, "named": [f"Day {each}" for each in day]}
+    return counts | ({"day": names[form]} if form in names else {})
+
+
+@pytest.mark.parametrize("form", ["numbered", "named", "undated", "clock", "milliseconds"])
+def test_a_few_days_that_swing_give_no_winner_and_a_few_that_agree_do(form):
+    def won(days, options=(), **design):
+        runs = ([swinging(seed, form, day, **design) for day in days] for seed in range(30))
+        return sum(
+            any(ma.analyze(log, **dict(options)).winner is not None for log in run) for run in runs
+        )
+
+    assert won([2, 4, 6], {"period": False}) >= 15
+    assert won([2, 4, 6]) <= 4
+    assert won([4], lift=0.4, swing=0) >= 28

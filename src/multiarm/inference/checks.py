@@ -1,15 +1,15 @@
 """Checks on the data. Each may be run at every look, and seldom ever fails on sound data."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Mapping
 
 import numpy as np
 
-from multiarm.checks import Arm, show
+from multiarm.checks import show
 from multiarm.inference import wording
 from multiarm.inference.comparison import Findings
 from multiarm.inference.estimates import Cells, as_shares
 from multiarm.inference.evidence import Evidence, Problem, Question
-from multiarm.inference.homogeneity import ChiSquare
 from multiarm.inference.ranges import Mask
 from multiarm.inference.sequences import boundary
 from multiarm.inference.statistics import Floats, Statistics, ratio
@@ -17,8 +17,12 @@ from multiarm.inference.wording import named
 
 FALSE_ALARMS = 0.003  # the most for each check, over all looks
 USUAL_FAULT = 0.15  # a faulty split is off by this share of a usual lift
-FEWEST_PERIODS = 5  # from which their spread can be told
 NEARLY_EVEN = 0.8  # the smallest arm's share of the largest
+WEEK = 7  # periods. In fewer, luck often keeps one arm ahead throughout.
+LOOKS = 16  # about how many chances a swinging gap gets, on either side, to pass for a lead
+# How many times as widely as by luck a gap may swing. Half of the prior says that it does not.
+_WIDTHS = np.sqrt(2 ** np.arange(15))[:, None]
+_LOG_PRIOR = np.log(np.where(_WIDTHS == 1, len(_WIDTHS) - 1, 1))
 
 
 def _log_ratio(hits: Floats, trials: Floats | float, rate: Floats | float) -> Floats:
@@ -117,29 +121,31 @@ def gaps_by_epoch(cells: Cells, epochs: np.ndarray, found: Findings) -> Floats:
     return terms
 
 
-def unsteady(
-    terms: Floats, found: Findings, question: Question, arms: Sequence[Arm]
-) -> list[Problem]:
-    """Does a gap swing from period to period by more than luck, and enough to undo a claim?"""
+def unsteady(terms: Floats, found: Findings, question: Question) -> Mask:
+    """The rivals whose gaps could come from swings between periods, of a size yet unknown.
+
+    Each width of swing is weighed by how well it explains the spread of the periods. So a few
+    periods leave the tails of Student's t, and many that agree leave those of luck alone.
+    """
     rows, total, noise = np.moveaxis(terms, 1, 0)
-    squares = ratio((total - rows * ratio(total.sum(0), rows.sum(0))) ** 2, noise).sum(0)
-    freedom = (noise > 0).sum(0) - 1
-    widening = np.sqrt(ratio(squares, freedom))
-    with np.errstate(invalid="ignore"):  # an unbounded gap makes no claim
-        undone = (found.threat + found.lead) * (widening - 1) > _slack(found, question)
-    # A lead may come from weekends alone. Only its size is in doubt, unless the leader falls
-    # behind by more than it would in a tie, where these squares are a half for each period.
-    behind = ratio(np.minimum(question.sign * total, 0) ** 2, noise).sum(0) > (freedom + 1) / 2
-    for arm in np.flatnonzero(undone & behind & (freedom >= FEWEST_PERIODS - 1)).tolist():
-        if ChiSquare(squares[arm], freedom[arm]).is_large:
-            detail = (
-                f"The gap between {show(arms[found.leader])} and {show(arms[arm])} swings "
-                f"{widening[arm]:.1f} times as widely as luck would make it, as when users repeat, "
-                "bots come in bursts or the effect varies. Give rows with each user's id, or "
-                "collect more periods."
-            )
-            return [Problem("unsteady", detail)]
-    return []
+    # A steady gap may be a fixed amount, or a fixed share of a rate that moves, as the noise does.
+    steady = [size * ratio(total.sum(0), size.sum(0)) for size in (rows, noise)]
+    squares = ratio((total - steady) ** 2, noise).sum(1).min(0)
+    periods = (noise > 0).sum(0)
+    fit = _LOG_PRIOR - (periods - 1) * np.log(_WIDTHS) - squares / 2 / _WIDTHS**2
+    widest = np.maximum(ratio(found.gap.precision, np.sqrt(periods)), 2)  # a lift of 100%
+    fit[widest < _WIDTHS] = -np.inf
+    belief = np.exp(fit - np.logaddexp.reduce(fit))
+    allowed = np.where(found.threat < 0, 0, (question.margin or 0) * found.good_enough)
+    z = ratio(found.lead + allowed, np.sqrt(found.gap.variance))
+    risk = (belief * np.vectorize(math.erfc)(z / _WIDTHS / math.sqrt(2))).sum(0) / 2
+    # A lead may come from weekends alone. Most periods are then ties, and the leader falls behind
+    # by no more than it would in a tie, where these squares are a half for each period.
+    leads = ratio(question.sign * total, np.sqrt(noise))
+    behind = (np.minimum(leads, 0) ** 2).sum(0) > periods / 2
+    occasional = (periods >= WEEK) & ((leads > 1).sum(0) <= periods / 2) & ~behind
+    claimed = found.others & (found.threat < allowed) & (periods > 1)
+    return claimed & (risk > question.alpha / LOOKS) & ~occasional
 
 
 def change(terms: Floats, found: Findings, sign: int) -> tuple[int, int, int] | None:

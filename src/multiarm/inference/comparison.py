@@ -184,7 +184,7 @@ class Findings:
 
     def _own(self, figures: Any) -> Any:
         if isinstance(figures, tuple):
-            return type(figures)(*[each[self._place] for each in figures])
+            return type(figures)(*map(self._own, figures))
         return figures[self._place]
 
     def over_control_by(self, sign: int) -> Floats:

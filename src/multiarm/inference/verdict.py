@@ -15,7 +15,7 @@ from multiarm.inference.evidence import Evidence, Losses, Problem, Question
 from multiarm.inference.prior import probabilities_of_best
 from multiarm.inference.ranges import without_disasters
 from multiarm.inference.report import Analysis, ArmResult, ByName
-from multiarm.inference.statistics import Statistics
+from multiarm.inference.statistics import Floats, Statistics
 
 
 def report(evidence: Evidence, question: Question | None = None) -> Analysis:
@@ -109,8 +109,8 @@ class _Draft:
         change = checks.change(gaps, found, sign)
         stands = not change or (found.decided and leader == change[2])
         if stands and not len(self.evidence.labels):  # a live experiment knows its units
-            sides = np.split(gaps, [change[0]] if change else [])
-            self.problems += checks.unsteady(max(sides, key=len), found, self.question, arms)
+            longer = max(np.split(gaps, [change[0]] if change else []), key=len)
+            self._allow_for_swings(longer if len(longer) >= checks.WEEK else gaps, found)
         if not change:
             if (rival := checks.unopposed(found, self.evidence.epochs, sign)) is not None:
                 self.caveat = (
@@ -134,6 +134,21 @@ class _Draft:
         )
         self.problems.append(Problem("change", said))
         return self._again(recent)
+
+    def _allow_for_swings(self, gaps: Floats, found: Findings) -> None:
+        doubted = checks.unsteady(gaps, found, self.question)
+        vars(found)["beaten"] = found.beaten & ~doubted
+        if not (found.decided or found.good_enough):  # a rival in doubt is then just not beaten
+            doubted &= np.arange(len(doubted)) == self.control
+        if doubted.any():
+            pair = f"{show(self.arms[found.leader])} and {show(self.arms[doubted.argmax()])}"
+            said = (
+                f"Going by {gaps[:, 0, doubted.argmax()].astype(bool).sum()} periods, the gap "
+                f"between {pair} could come from swings between periods, as when users repeat, "
+                "bots come in bursts or the effect varies. Collect more periods, or say "
+                "period=False if all observations are independent."
+            )
+            self.problems.append(Problem("unsteady", said))
 
     def _check(self, found: Findings) -> None:
         evidence, question, arms = self.evidence, self.question, self.arms

@@ -138,7 +138,9 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
         segments = (found[f"segment{i}"] for i in range(len(log.segments)))
         chosen = chosen._replace(place=numbered(chosen.place, *segments), ordered=False)
     # A note says that the times cannot be trusted, and a new mix of segments may look like change.
-    needs_timeline = log.is_dated and not (chosen.ordered or chosen.note or log.segments)
+    needs_timeline = not (chosen.ordered or chosen.note or log.segments)
+    # Undated counts are a row for each period, unless some further column says what they are.
+    needs_timeline &= bool(log.time) or len(log.table.columns) <= 3 + len(log.by)
     return Evidence(
         arms,
         stretches.by_stratum(chosen.place, cells.statistics),

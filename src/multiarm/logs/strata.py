@@ -23,6 +23,7 @@ from multiarm.tables import Column, grouped
 # Rows were sorted by their rewards, or nearly, where a stretch explains this share of the variance.
 SORTED, PARTLY_SORTED = 0.6, 0.3
 CLEARLY = 1.1  # the gain in effective rows that justifies finer strata
+DAY = 86_400
 MOST_CELLS = 200_000  # stretches times arms
 _BLOCKS = Problem(
     "order",
@@ -64,6 +65,10 @@ def axes(log: Log) -> dict[str, Axis]:
         times = log.times(log.time_keys(sample))
         is_coarse = len(np.unique(times)) <= max(50, len(times) / 50)
         found["time"] = _time_axis(log, times, None if is_coarse or log.in_memory else width)
+        for second in (1, 1000):  # numbers of this size count from 1970
+            if log.is_dated and 1e8 < times.max() / second < 1e10:
+                day = DAY * second
+                found["day"] = Axis(found["time"].column, lambda t, day=day: np.floor(t / day))
         if log.trials or log.probability or not is_coarse:
             return found
         width *= 1 if detection.is_sorted(times) else 256  # every stretch may hold every time
@@ -120,10 +125,12 @@ class Stretches:
         return self._by_order() if "order" in self.keys else Strata(self.pooled)
 
     def timeline(self) -> Statistics | None:
-        """For the check that things changed, where the strata themselves do not follow time."""
+        """For the checks on how gaps move, where the strata themselves do not follow time."""
         if "time" not in self.keys:
             return None
-        return self.by_stratum(self._joined(self._stretches("time"), 24), self.sums)
+        # The hours of one day may swing together, and so would pass for many steady periods.
+        axis = "day" if np.ptp(self.keys.get("day", 0)) else "time"
+        return self.by_stratum(self._joined(self._stretches(axis), 24), self.sums)
 
     def _by_time(self) -> Strata:
         fine = time = self._stretches("time")
