@@ -141,9 +141,10 @@ class _Draft:
         if not (found.decided or found.good_enough):  # a rival in doubt is then just not beaten
             doubted &= np.arange(len(doubted)) == self.control
         if doubted.any():
-            pair = f"{show(self.arms[found.leader])} and {show(self.arms[doubted.argmax()])}"
+            rival = int(doubted.argmax())
+            pair = f"{show(self.arms[found.leader])} and {show(self.arms[rival])}"
             said = (
-                f"Going by {gaps[:, 0, doubted.argmax()].astype(bool).sum()} periods, the gap "
+                f"Going by {np.count_nonzero(gaps[:, 0, rival])} periods, the gap "
                 f"between {pair} could come from swings between periods, as when users repeat, "
                 "bots come in bursts or the effect varies. Collect more periods, or say "
                 "period=False if all observations are independent."

@@ -67,8 +67,7 @@ def axes(log: Log) -> dict[str, Axis]:
         found["time"] = _time_axis(log, times, None if is_coarse or log.in_memory else width)
         for second in (1, 1000):  # numbers of this size count from 1970
             if log.is_dated and 1e8 < times.max() / second < 1e10:
-                day = DAY * second
-                found["day"] = Axis(found["time"].column, lambda t, day=day: np.floor(t / day))
+                found["day"] = Axis(found["time"].column / (DAY * second), np.floor)
         if log.trials or log.probability or not is_coarse:
             return found
         width *= 1 if detection.is_sorted(times) else 256  # every stretch may hold every time

@@ -16,7 +16,7 @@ from multiarm.tables.cells import PADDING, as_texts
 from multiarm.tables.distinct import distinct
 from multiarm.tables.names import MARKERS, MISSING
 from multiarm.tables.source import SAMPLE_ROWS, BadNumber, Coded, Key, Measure, Regrouping
-from multiarm.tables.spelling import Style
+from multiarm.tables.spelling import Style, marks
 from multiarm.tables.times import DATE, DAY_LETTERS, seconds, seconds_sql, time_formats
 
 _UNTIDY = re.compile(
@@ -50,6 +50,9 @@ class Memory:
 
     def number(self, place: int, low: float, high: float, blank: float | None) -> np.ndarray:
         values = self.reading(place)
+        if self.whole is not None and self._is_unsettled(place, values):
+            cells, codes = self._coded(place)
+            values = self.whole.style(place).read(cells)[codes]
         if not values.size or low <= values.min() <= values.max() <= high:
             return values
         good = (values >= low) & (values <= high)
@@ -57,15 +60,21 @@ class Memory:
             raise BadNumber(place, low, high, blank)
         return np.where(good, values, blank)
 
+    def _is_unsettled(self, place: int, values: np.ndarray) -> bool:
+        """Whether a cell is unread that later rows may show to be a number."""
+        unread = np.isnan(values)
+        return bool(unread.any()) and any(map(marks, self.where(unread).written(place)))
+
     def reading(self, place: int, thorough: bool = True) -> np.ndarray:
         """The numbers unchecked, with NaN for any other cell."""
         if (array := self._typed(place)) is not None and array.dtype.kind != "M":
             return array.astype(float, copy=False)
         values, codes = self._coded(place)
-        return Style.of(values, self.decimal, self.usual_mark).read(values, thorough)[codes]
+        return self.style(place, values).read(values, thorough)[codes]
 
-    def style(self, place: int) -> Style:
-        return Style.of(self._coded(place)[0], self.decimal, self.usual_mark)
+    def style(self, place: int, cells: list[Any] | None = None) -> Style:
+        """A column's, from its distinct cells if they are at hand."""
+        return Style.of(cells or self._coded(place)[0], self.decimal, self.usual_mark)
 
     def written(self, place: int) -> list[str]:
         """The first distinct cells that are filled, as text."""

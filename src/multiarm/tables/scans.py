@@ -21,6 +21,9 @@ from multiarm.tables.times import DATE, DAY_LETTERS, seconds_sql, time_formats
 
 _BAD_NUMBER = "multiarm found a bad number "
 POSITION = "row_position"
+# Cells that agree in all these tell the same of their column's style.
+_SPELLING = ["strlen({})", "ascii({})", "instr({}, '.')", "instr({}, ',')", "suffix({}, '0')"]
+_SPELLING += ["contains({}, '.000')", "try_cast({} AS DOUBLE) IS NULL"]
 
 
 class File:
@@ -96,26 +99,55 @@ class Scan:
     kept: str = "true"
     limit: int | None = None
     _days: dict[int, list[str]] = field(default_factory=dict)
+    _styles: dict[int, Style] = field(default_factory=dict)
 
     def is_text(self, place: int) -> bool:
         return place not in self.file.types
 
-    def style(self, place: int) -> Style:
-        return self.sample.style(place)
+    def style(self, place: int, cells: list[Any] | None = None) -> Style:
+        """The whole column's. Without its cells, that takes a pass for one of each spelling."""
+        if cells is None and place not in self._styles:
+            cell = self.file.cell(place)
+            signs = ", ".join(sign.format(cell) for sign in _SPELLING)
+            each = f"SELECT min({cell}) AS cell FROM file GROUP BY {signs}"
+            (found,) = self.file.fetch(f"{each} ORDER BY count(*) DESC, cell LIMIT {SAMPLE_ROWS}")
+            self._styles[place] = self.sample.style(place, found.tolist())
+        return self._styles[place] if cells is None else self.sample.style(place, cells)
+
+    def _first_style(self, place: int) -> Style:
+        """What the first rows prove. It fails on a cell whose value later rows could change."""
+        return replace(self.sample, usual_mark=None).style(place)
 
     def number(self, place: int, low: float, high: float, blank: float | None) -> Column:
+        style = self._styles.get(place) or self._first_style(place)
+        return Formula(self._number(style, place, low, high, blank))
+
+    def _number(
+        self, style: Style, place: int, low: float, high: float, blank: float | None
+    ) -> str:
         within = f"BETWEEN {sql(low)} AND {sql(high)}"
-        tries = [
-            f"WHEN {each} {within} THEN {each}"
-            for each in self.file.readings(place, self.style(place))
-        ]
+        tries = [f"WHEN {each} {within} THEN {each}" for each in self.file.readings(place, style)]
         if blank is not None:
             tries.insert(-1, f"WHEN {sql(self.matches(place, MISSING))} THEN {sql(blank)}")
         stop = f"error('{_BAD_NUMBER}{json.dumps([place, low, high, blank])}')"
-        return Formula(f"CASE {' '.join(tries)} ELSE {stop} END")
+        return f"CASE {' '.join(tries)} ELSE {stop} END"
+
+    def _fetch(self, query: str) -> list[np.ndarray]:
+        """A number that fails in the style of the first rows is tried in that of all."""
+        try:
+            return self.file.fetch(query)
+        except BadNumber as bad:
+            if len(bad.args) == 1 or not self.is_text(place := bad.args[0]):
+                raise
+            styles = self._first_style(place), self.style(place)
+            first, whole = (self._number(each, *bad.args) for each in styles)
+            if (settled := query.replace(first, whole)) == query:
+                raise
+        return self._fetch(settled)
 
     def reading(self, place: int, thorough: bool = True) -> Column:
-        readings = self.file.readings(place, self.style(place))
+        style = self.style(place) if thorough and self.is_text(place) else self._first_style(place)
+        readings = self.file.readings(place, style)
         # With `coalesce` alone, DuckDB would compute parts of all.
         tries = "".join(f"WHEN {each} IS NOT NULL THEN {each} " for each in readings)
         first = f"CASE {tries}END" if thorough else readings[0]
@@ -185,11 +217,11 @@ class Scan:
         memory = replace(memory, whole=self) if rows else memory
         if self.kept == "true":
             return memory
-        return memory.where(self.file.fetch(f"SELECT {self.kept} FROM file LIMIT {memory.size}")[0])
+        return memory.where(self._fetch(f"SELECT {self.kept} FROM file LIMIT {memory.size}")[0])
 
     def select(self, columns: Sequence[Column]) -> list[np.ndarray]:
         listed = ", ".join(f"{sql(column)} AS s{i}" for i, column in enumerate(columns))
-        return self.file.fetch(f"SELECT {listed} FROM {self._rows}") if columns else []
+        return self._fetch(f"SELECT {listed} FROM {self._rows}") if columns else []
 
     def aggregate(
         self, keys: dict[str, Column], measures: Iterable[Measure], then: Sequence[Regrouping]
@@ -198,10 +230,10 @@ class Scan:
         for regrouping in then:
             groups = {name: Formula(f"g{i}") for i, name in enumerate(names)}
             names, query = _grouped(*regrouping(groups), f"({query})")
-        return dict(zip(names, self.file.fetch(query), strict=True))
+        return dict(zip(names, self._fetch(query), strict=True))
 
     def first(self, condition: Column, columns: Sequence[Column]) -> tuple[str, list[Any]]:
-        index, *values = self.file.fetch(
+        index, *values = self._fetch(
             f"SELECT place, {', '.join(map(sql, columns))} "
             f"FROM (SELECT row_number() OVER () - 1 AS place, * FROM {self._first_rows}) "
             f"WHERE CASE WHEN {self.kept} THEN {sql(condition)} END LIMIT 1"

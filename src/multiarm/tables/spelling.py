@@ -3,9 +3,9 @@
 import math
 import numbers
 import re
+from collections import Counter
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,14 @@ import numpy as np
 from multiarm.checks import MAX_REWARD, limits_text
 from multiarm.tables import database
 from multiarm.tables.cells import PADDING, literal
-from multiarm.tables.source import SAMPLE_ROWS
 
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0, "wahr": 1, "falsch": 0}
 _BINARY = TRUTHS | {"0": 0, "1": 1, "0.0": 0, "1.0": 1}
 CURRENCIES = "$€£¥₹"
 _AMBIGUOUS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"
+_PERHAPS_GROUPED = r"\b[1-9]\d{0,2}\.\d{3}\b"
 _SPACES = " \xa0\u202f'’"
+_ALIKE = str.maketrans("23456789", "11111111")
 _OTHER = {".": ",", ",": "."}
 
 
@@ -52,7 +53,7 @@ def is_value(text: str) -> bool:
 class Style:
     """How a column spells its numbers."""
 
-    mark: str | None  # the decimal mark, where it is known
+    mark: str | None  # the decimal mark. With None it is a point, but 1.234 is refused.
     grouped: bool  # whether the other mark is known to separate thousands
     currency: str
     truths: tuple[str, ...]  # how it spells 0 and 1, if it seems to hold nothing else
@@ -60,25 +61,23 @@ class Style:
     @classmethod
     def of(cls, cells: list[Any], decimal: str | None, usual: str | None) -> "Style":
         """The style that was asked for, or that these distinct cells prove, or the usual one."""
-        texts = [cell for cell in cells[:SAMPLE_ROWS] if isinstance(cell, str) and cell]
+        texts = [cell for cell in cells if isinstance(cell, str) and cell]
         binary = len(texts) <= 2 and all(text.lower() in _BINARY for text in texts)
         truths = tuple(texts) if binary else ()
-        signs = "".join(texts)
+        signs = "\0".join(texts)
         currency = next((sign for sign in CURRENCIES if sign in signs), "")
         if decimal:
             return cls(decimal, True, currency, truths)
-        proofs: dict[str, list[str]] = {".": [], ",": []}
-        for sign in proofs:
-            decided = (text for text in texts if sign in text and len(marks(text)) == 1)
-            for text in islice(decided, 100):
-                proofs[marks(text).pop()].append(text)
-        mark = max(proofs, key=lambda mark: len(proofs[mark]))
+        shapes = Counter(signs.translate(_ALIKE).split("\0"))  # far fewer, and spelled the same
+        read_by = {text: marks(text) for text in shapes if "." in text or "," in text}
+        proofs = {it: [text for text in read_by if read_by[text] == {it}] for it in _OTHER}
+        mark = max(proofs, key=lambda mark: sum(map(shapes.__getitem__, proofs[mark])))
         if not proofs[mark]:
             # Prices seldom have three decimals, and 1.200 beside 900, or 2.000, may be thousands.
-            dotted = [text for text in texts if "." in text]
-            padded = len(dotted) < len(texts) and any(text.endswith("0") for text in dotted)
+            dotted = [text for text in shapes if "." in text]
+            padded = len(dotted) < len(shapes) and any(text.endswith("0") for text in dotted)
             thousands = currency or padded or all(".000" in text for text in dotted)
-            return cls(None if thousands and not binary else usual, False, currency, truths)
+            return cls(None if thousands else usual, False, currency, truths)
         return cls(mark, any(_OTHER[mark] in text for text in proofs[mark]), currency, truths)
 
     def read(self, cells: list[Any], thorough: bool = True) -> np.ndarray:
@@ -108,7 +107,8 @@ class Style:
         plain = f"replace({plain}, '{self.currency}', '')" if self.currency else plain
         quick = f"try_cast({plain} AS DOUBLE)"
         if self.mark != ".":
-            quick = f"CASE WHEN NOT contains({cell}, '.') THEN {quick} END"
+            sure = "false" if self.mark else f"NOT regexp_matches({cell}, '{_PERHAPS_GROUPED}')"
+            quick = f"CASE WHEN NOT contains({cell}, '.') OR {sure} THEN {quick} END"
         known = [f"WHEN {literal(text)} THEN {_BINARY[text.lower()]}e0" for text in self.truths]
         lookup = [f"CASE {cell} {' '.join(known)} END"] if known else []
         return [*lookup, quick, self._thorough(cell)]
@@ -124,12 +124,10 @@ class Style:
         if not self.grouped:
             doubtful = _AMBIGUOUS.replace(".,", _OTHER[self.mark]) if self.mark else _AMBIGUOUS
             cases.append(f"WHEN regexp_full_match(bare, '{doubtful}(e-2)?') THEN NULL")
-        for mark in self.mark or ".,":
-            digits = f"translate(bare, {literal(mark + _OTHER[mark] + _SPACES)}, '.')"
-            cases.append(
-                f"WHEN regexp_full_match(bare, {literal(_pattern(mark))}) "
-                f"THEN try_cast({digits} AS DOUBLE)"
-            )
+        mark = self.mark or "."
+        digits = f"translate(bare, {literal(mark + _OTHER[mark] + _SPACES)}, '.')"
+        fits = f"regexp_full_match(bare, {literal(_pattern(mark))})"
+        cases.append(f"WHEN {fits} THEN try_cast({digits} AS DOUBLE)")
         return f"list_transform([{bare}], lambda bare: CASE {' '.join(cases)} END)[1]"
 
 

@@ -232,7 +232,7 @@ class Table(Rows):
         cells = dict(zip(keys, self.arrays([cell for cell, _ in keys.values()]), strict=True))
         for i, values in enumerate(plain):
             if coded := keys[i][1](cells.pop(i)) if i in keys else None:
-                spelled = source.style(places[i]).read(coded[0])[coded[1]]
+                spelled = source.style(places[i], coded[0]).read(coded[0])[coded[1]]
                 values = np.where(np.isnan(values), spelled, values)
             yield columns[i], values, coded
 
