@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import multiarm as ma
-from multiarm.tables import Table
+from multiarm.tables import Table, database
 from multiarm.tables.database import fetch
 
 
@@ -105,3 +105,25 @@ def test_threads_do_not_crowd_each_other_out_of_memory():
     query = "SELECT len(list(range)) FROM range(8_000_000)"  # which cannot spill
     with ThreadPoolExecutor(8) as pool:
         assert [found[0][0] for found in pool.map(fetch, [query] * 8)] == [8_000_000] * 8
+
+
+@pytest.fixture
+def long_cells(tmp_path, monkeypatch):
+    """A file whose first rows need several times the limit of memory."""
+    monkeypatch.setattr(database, "MEMORY_MB", 16)
+    notes = [f"{row}{'x' * 10_000}" for row in range(6000)]
+    log = pd.DataFrame({"arm": ["a", "b"] * 3000, "reward": [0, 1, 1] * 2000, "note": notes})
+    log.to_parquet(tmp_path / "long.parquet")
+    return tmp_path / "long.parquet"
+
+
+def test_a_query_that_cannot_spill_gets_more_memory_and_the_next_does_not(long_cells):
+    assert ma.analyze(long_cells).arms["a"].mean == pytest.approx(2 / 3)
+    assert fetch("SELECT current_setting('memory_limit')")[0][0] == "15.2 MiB"
+
+
+def test_a_query_that_the_computer_cannot_hold_is_refused(long_cells, monkeypatch):
+    connection, turn, _ = database._connection(os.getpid())
+    monkeypatch.setattr(database, "_connection", lambda _: (connection, turn, 20))
+    with pytest.raises(ma.InputError, match=r"needs over 20 MB .* Keep only the columns"):
+        ma.analyze(long_cells)

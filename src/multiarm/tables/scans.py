@@ -67,7 +67,7 @@ class File:
         try:
             rows = self.numbered() if POSITION in query else scan
             return database.fetch(f"WITH file AS NOT MATERIALIZED (FROM {rows}) {query}")
-        except (duckdb.BinderException, duckdb.ParserException, duckdb.OutOfMemoryException):
+        except (duckdb.BinderException, duckdb.ParserException):
             raise  # no fault of the table
         except duckdb.Error as error:
             if bad := re.match(rf"Invalid Input Error: {_BAD_NUMBER}(.*)", str(error)):
