@@ -4,6 +4,7 @@ import random
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 import multiarm as ma
@@ -124,11 +125,11 @@ def test_erasure_rewrites_the_files_of_postgres(cluster, clock, monkeypatch, cap
         assert caplog.text == ""
 
 
-def test_the_rewrite_of_a_large_table_gives_way_to_a_visitor_and_says_so(cluster, caplog):
+def test_the_rewrite_of_a_large_table_gives_way_to_a_visitor_and_says_so(cluster):
     address = cluster.new_address()
     with ma.connect(address) as store, ThreadPoolExecutor(1) as thread:
         test, other = store.create("t", 2), store.create("other", 2)
-        test.decide("ann"), other.decide()
+        test.decide("ann-by-name"), other.decide()
         run_sql(  # an index that makes the table large, and takes an hour to build again
             address,
             "CREATE TABLE slow (); CREATE FUNCTION slow(text) RETURNS int IMMUTABLE LANGUAGE sql "
@@ -138,9 +139,28 @@ def test_the_rewrite_of_a_large_table_gives_way_to_a_visitor_and_says_so(cluster
             "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 300000) n)); "
             "CREATE INDEX ON decisions (slow(id)); INSERT INTO slow DEFAULT VALUES",
         )
-        forgetting = thread.submit(test.forget, "ann")
+        forgetting = thread.submit(test.forget, "ann-by-name")
         sleeping = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
         wait_for(lambda: store._repository.connection.rows(sleeping), 20)
         assert other.decide().id.startswith("d1-")
-        assert forgetting.result(10) == 1
-    assert "VACUUM FULL decisions at" in caplog.text
+        with pytest.raises(ma.StoreUnavailable, match=r"incomplete.* VACUUM FULL decisions at"):
+            forgetting.result(10)
+        assert test.track("ann-by-name") == "unknown"
+        assert in_files_of(cluster, address, "ann-by-name")
+        run_sql(address, "DELETE FROM slow")
+        test.forget("ann-by-name")
+        assert not in_files_of(cluster, address, "ann-by-name")
+
+
+def test_retention_warns_where_a_reader_keeps_the_files_from_being_rewritten(
+    cluster, clock, monkeypatch, caplog
+):
+    monkeypatch.setattr("multiarm.live.erasure.REWRITE_SECONDS", 0.05)
+    address = cluster.new_address()
+    with ma.connect(address, clock=clock) as store, psycopg.connect(address) as reader:
+        test = store.create("t", 2, window=1)
+        test.decide("ann")
+        reader.execute("SELECT FROM decisions")
+        clock.now += DAY
+        test.update(retention=60)
+    assert "The erasure is incomplete" in caplog.text

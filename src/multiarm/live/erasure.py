@@ -1,6 +1,7 @@
 """Removing units, ids and contexts. Arms, probabilities and outcomes stay, and so do reports."""
 
 import contextlib
+import logging
 from collections.abc import Collection
 
 from multiarm.live.errors import StoreUnavailable
@@ -27,7 +28,8 @@ def forget(ledger: Ledger, units: Collection[str]) -> int:
     decisions, texts = ledger.at_length(erase)
     with ledger.locked():  # which fails while a staged erasure cannot be finished
         slots = ledger.settings.slots
-    ledger.connection.remove_strays(texts, LOCK_SECONDS)
+    if left := ledger.connection.remove_strays(texts, LOCK_SECONDS):
+        raise StoreUnavailable(f"{_incomplete(left)} Or forget the units again then.")
     if not ledger.connection.clear_log(LOCK_SECONDS):
         raise StoreUnavailable(
             f"The units are erased, but a long read keeps the log of {ledger.connection.label} "
@@ -62,12 +64,21 @@ def expire(ledger: Ledger, whole: bool) -> float:
                 break
     with contextlib.suppress(StoreUnavailable):  # a visitor's call must not fail for it
         if rewrite:
-            ledger.connection.remove_strays(None, REWRITE_SECONDS)
+            if left := ledger.connection.remove_strays(None, REWRITE_SECONDS):
+                logging.getLogger("multiarm").warning(_incomplete(left))
             with ledger.locked():
                 ledger.note(scrubbed=end)
         if erased or rewrite:
             ledger.connection.clear_log(WAIT)
     return pause * done
+
+
+def _incomplete(tables: list[str]) -> str:
+    return (
+        "The erasure is incomplete. No query can read the erased values, but their bytes stay in "
+        "the files of tables that are too busy or large to rewrite. Have their owner run "
+        f"VACUUM FULL {', '.join(tables)} at a quiet time."
+    )
 
 
 def _erase(ledger: Ledger, decisions: list[tuple[int, str]]) -> None:

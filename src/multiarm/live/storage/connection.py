@@ -50,10 +50,10 @@ class Connection(Sessions):
         """Write the database, as it is at one moment, to a new SQLite file."""
 
     @abstractmethod
-    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> None:
+    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> list[str]:
         """Clear the data files of erased rows that held these texts, or of all.
 
-        Where the engine can give that up, it does after `seconds`, and logs a warning.
+        Where the engine can give that up, it does after `seconds`, and names the tables left.
         """
 
     def make_durable(self) -> None:

@@ -1,6 +1,5 @@
 """What is particular to PostgreSQL."""
 
-import logging
 import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -120,17 +119,12 @@ class Postgres(Connection):
                 change = f"ALTER TABLE {table} ALTER {column}"
                 self.run(f"{change} TYPE {self.words['text']}, ALTER {column} SET STATISTICS 0")
 
-    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> None:
+    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> list[str]:
         """Only VACUUM FULL removes old versions of rows, and only those that nobody can see."""
         [(erased,)] = self.rows("SELECT txid_snapshot_xmax(txid_current_snapshot())")
         end, size = time.monotonic() + seconds, "SELECT pg_total_relation_size(?::text)"
         sizes = sorted((self.rows(size, table)[0][0], table) for table in _REWRITTEN)
-        left = [table for size, table in sizes if not self._rewrite(table, size, erased, end)]
-        if left:
-            logging.getLogger("multiarm").warning(
-                "Units have been erased, but old rows stay in the files of tables that are too "
-                f"busy or large to rewrite. Run VACUUM FULL {', '.join(left)} at a quiet time."
-            )
+        return [table for size, table in sizes if not self._rewrite(table, size, erased, end)]
 
     def _rewrite(self, table: str, size: int, erased: int, end: float) -> bool:
         """Whether it has. A large table is given up as soon as anyone waits for it."""

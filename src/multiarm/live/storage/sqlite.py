@@ -172,7 +172,7 @@ class Sqlite(Connection):
                 return not busy
             time.sleep(0.15)
 
-    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> None:
+    def remove_strays(self, texts: Collection[str] | None, seconds: float) -> list[str]:
         """`secure_delete` misses about 3 rows in 10,000: the copies left where a page was split.
 
         Only VACUUM removes those, and it holds up every writer. So it runs where one may be left.
@@ -180,6 +180,7 @@ class Sqlite(Connection):
         if texts is None or self._has_stray(texts):
             with self.writer:
                 self.rows("VACUUM")
+        return []
 
     def _has_stray(self, texts: Collection[str]) -> bool:
         """It searches a copy, since closing the file itself would drop SQLite's locks on it."""
