@@ -237,19 +237,29 @@ def swinging(seed, form, days, lift=0.0, swing=0.25):
     """Each arm's rate has an error of its own on each day."""
     random = np.random.default_rng(seed)
     rates = 0.2 * np.exp(swing * random.normal(size=(8, 2)))[:days] * [1, 1 + lift]
-    if form in ("clock", "milliseconds"):
-        time, arm = np.arange(days * 2000) / 2000, random.integers(0, 2, 16_000)[: days * 2000]
+    if form in ("clock", "microseconds", "ramp-up"):
+        time = np.arange(days * 2000) / 2000
+        share = np.where(time < 1.5, 0.25, 0.5) if form == "ramp-up" else 0.5
+        arm = 1 * (random.random(16_000)[: len(time)] < share)
         paid = random.random(len(arm)) < rates[time.astype(int), arm]
-        time = ((20_000 + time) * 86_400_000).astype(int)
-        time = time.astype("M8[ms]") if form == "clock" else time
+        time = ((20_000 + time) * 86_400e6).astype(int)
+        time = time if form == "microseconds" else time.astype("M8[us]")
         return {"timestamp": time, "arm": arm, "reward": paid}
-    day, arm = np.divmod(np.arange(2 * days), 2)
-    counts = {"arm": arm, "reward": random.binomial(1000, rates.ravel()), "trials": 0 * arm + 1000}
-    names = {"numbered": day, "named": [f"Day {each}" for each in day]}
-    return counts | ({"day": names[form]} if form in names else {})
+    day, device, arm = np.indices((days, 1 + (form == "by device"), 2)).reshape(3, -1)
+    trials = np.where(device == arm, 700, 300) if device.any() else 0 * arm + 1000
+    counts = {"arm": arm, "reward": random.binomial(trials, rates[day, arm]), "trials": trials}
+    labels = {
+        "numbered": {"day": day},
+        "named": {"day": [f"Day {each}" for each in day]},
+        "undated": {"spend": random.random(len(day))},
+        "by device": {"day": day, "device": np.array(["phone", "desk"])[device]},
+    }
+    return counts | labels[form]
 
 
-@pytest.mark.parametrize("form", ["numbered", "named", "undated", "clock", "milliseconds"])
+@pytest.mark.parametrize(
+    "form", ["numbered", "named", "undated", "by device", "clock", "microseconds", "ramp-up"]
+)
 def test_a_few_days_that_swing_give_no_winner_and_a_few_that_agree_do(form):
     def won(days, options=(), **design):
         runs = ([swinging(seed, form, day, **design) for day in days] for seed in range(30))
@@ -260,3 +270,9 @@ def test_a_few_days_that_swing_give_no_winner_and_a_few_that_agree_do(form):
     assert won([2, 4, 6], {"period": False}) >= 15
     assert won([2, 4, 6]) <= 4
     assert won([4], lift=0.4, swing=0) >= 28
+
+
+def test_a_named_period_is_checked_for_swings_if_it_holds_dates():
+    counts = {"arm": list("abab"), "reward": [2500, 2520, 2400, 2900], "trials": [50_000] * 4}
+    for labels, winner in (["13/03/2026", "14/03/2026"], None), (["Oslo", "Rome"], "b"):
+        assert ma.analyze(counts | {"part": np.repeat(labels, 2)}, period="part").winner == winner

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,6 +138,13 @@ class Question:
         return goal_sign(self.goal)
 
 
+class Periods(NamedTuple):
+    """The rows of an experiment, for the check that its gaps are steady."""
+
+    sums: Statistics  # by [stratum, arm]
+    period: np.ndarray  # each stratum's
+
+
 @dataclass(frozen=True)
 class Evidence:
     """One experiment. Arms and strata may be empty.
@@ -158,6 +165,7 @@ class Evidence:
     contextual: bool = False
     # The same rows by [stretch of time, arm], where the strata are not in the order of time
     timeline: Statistics | None = None
+    periods: Periods | None = None  # where they are not the timeline's, or the strata
 
     @cached_property
     def epochs(self) -> np.ndarray:

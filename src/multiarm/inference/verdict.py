@@ -103,14 +103,13 @@ class _Draft:
         if (timeline := self.evidence.timeline) is not None:
             sums, epochs = timeline, np.arange(timeline.shape[0])
             cells = cells_of(timeline, timeline.sum(0), found.range)
-        if epochs.max() < 1:
+        if epochs.max() < 1 and not self.evidence.periods:
             return found
         gaps = checks.gaps_by_epoch(cells, epochs, found)
         change = checks.change(gaps, found, sign)
         stands = not change or (found.decided and leader == change[2])
         if stands and not len(self.evidence.labels):  # a live experiment knows its units
-            longer = max(np.split(gaps, [change[0]] if change else []), key=len)
-            self._allow_for_swings(longer if len(longer) >= checks.WEEK else gaps, found)
+            self._allow_for_swings(gaps, found)
         if not change:
             if (rival := checks.unopposed(found, self.evidence.epochs, sign)) is not None:
                 self.caveat = (
@@ -136,6 +135,12 @@ class _Draft:
         return self._again(recent)
 
     def _allow_for_swings(self, gaps: Floats, found: Findings) -> None:
+        if periods := self.evidence.periods:
+            cells = cells_of(periods.sums, periods.sums.sum(0), found.range)
+            gaps = checks.gaps_by_epoch(cells, periods.period, found)
+        if change := checks.change(gaps, found, self.question.sign):  # which is no swing
+            longer = max(np.split(gaps, [change[0]]), key=len)
+            gaps = longer if len(longer) >= checks.WEEK else gaps
         doubted = checks.unsteady(gaps, found, self.question)
         vars(found)["beaten"] = found.beaten & ~doubted
         if not (found.decided or found.good_enough):  # a rival in doubt is then just not beaten

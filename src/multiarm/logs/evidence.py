@@ -42,7 +42,8 @@ def evidence_by_group(log: Log) -> dict[Arm, Evidence]:
         places = {str(arm): place for place, arm in enumerate(listed)}
         cells.columns["arm"] = np.array([places[str(arm)] for arm in arms])[cells.columns["arm"]]
         arms = listed
-    return {group: _evidence(log, names, arms, part) for group, part in _groups(log, names, cells)}
+    periodic, groups = _has_periods(log), _groups(log, names, cells)
+    return {group: _evidence(log, names, arms, part, periodic) for group, part in groups}
 
 
 def _keys(log: Log) -> dict[str, Any]:
@@ -104,7 +105,9 @@ def _groups(
         yield parts[0] if len(parts) == 1 else ", ".join(map(str, parts)), cells[order[start:end]]
 
 
-def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: CellSums) -> Evidence:
+def _evidence(
+    log: Log, names: dict[str, list[str]], arms: list[Arm], cells: CellSums, periodic: bool
+) -> Evidence:
     found, settings = cells.columns, log.settings
     if not settings.arms:
         present, found["arm"] = np.unique(found["arm"], return_inverse=True)
@@ -138,9 +141,8 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
         segments = (found[f"segment{i}"] for i in range(len(log.segments)))
         chosen = chosen._replace(place=numbered(chosen.place, *segments), ordered=False)
     # A note says that the times cannot be trusted, and a new mix of segments may look like change.
-    needs_timeline = not (chosen.ordered or chosen.note or log.segments)
-    # Undated counts are a row for each period, unless some further column says what they are.
-    needs_timeline &= bool(log.time) or len(log.table.columns) <= 3 + len(log.by)
+    needs_timeline = log.is_dated and not (chosen.ordered or chosen.note or log.segments)
+    has_periods = periodic and not (chosen.note or labels)
     return Evidence(
         arms,
         stretches.by_stratum(chosen.place, cells.statistics),
@@ -153,7 +155,18 @@ def _evidence(log: Log, names: dict[str, list[str]], arms: list[Arm], cells: Cel
         metrics={k: stretches.by_stratum(chosen.place, v) for k, v in cells.metrics.items()},
         contextual=settings.contextual and not log.by,
         timeline=stretches.timeline() if needs_timeline else None,
+        periods=stretches.periods(chosen.place) if has_periods else None,
     )
+
+
+def _has_periods(log: Log) -> bool:
+    if log.period:  # which may name segments instead
+        return log.is_dated
+    if log.time or not log.trials:
+        return bool(log.time)
+    # Undated counts have a row for each period, unless a label says what else the rows are.
+    others = {*log.table.columns} - {log.arm, *log.by}
+    return not any(np.isnan(log.sample.readings(name)).all() for name in others)
 
 
 def _losses(found: dict[str, np.ndarray], arms: int) -> Losses:

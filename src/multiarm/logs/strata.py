@@ -11,7 +11,7 @@ import numpy as np
 
 from multiarm.inference.checks import NEARLY_EVEN
 from multiarm.inference.estimates import effective_rows
-from multiarm.inference.evidence import Problem
+from multiarm.inference.evidence import Periods, Problem
 from multiarm.inference.homogeneity import same_rate, same_split
 from multiarm.inference.statistics import Floats, Statistics, ratio
 from multiarm.logs import detection
@@ -24,6 +24,7 @@ from multiarm.tables import Column, grouped
 SORTED, PARTLY_SORTED = 0.6, 0.3
 CLEARLY = 1.1  # the gain in effective rows that justifies finer strata
 DAY = 86_400
+PERIODS = 24  # the most, for the checks on how gaps move
 MOST_CELLS = 200_000  # stretches times arms
 _BLOCKS = Problem(
     "order",
@@ -65,8 +66,8 @@ def axes(log: Log) -> dict[str, Axis]:
         times = log.times(log.time_keys(sample))
         is_coarse = len(np.unique(times)) <= max(50, len(times) / 50)
         found["time"] = _time_axis(log, times, None if is_coarse or log.in_memory else width)
-        for second in (1, 1000):  # numbers of this size count from 1970
-            if log.is_dated and 1e8 < times.max() / second < 1e10:
+        for second in (1, 1e3, 1e6, 1e9):  # numbers of this size count from 1970
+            if log.is_dated and 1e9 < times.max() / second < 4e9:
                 found["day"] = Axis(found["time"].column / (DAY * second), np.floor)
         if log.trials or log.probability or not is_coarse:
             return found
@@ -124,12 +125,21 @@ class Stretches:
         return self._by_order() if "order" in self.keys else Strata(self.pooled)
 
     def timeline(self) -> Statistics | None:
-        """For the checks on how gaps move, where the strata themselves do not follow time."""
+        """For the check that things changed, where the strata themselves do not follow time."""
         if "time" not in self.keys:
             return None
-        # The hours of one day may swing together, and so would pass for many steady periods.
-        axis = "day" if np.ptp(self.keys.get("day", 0)) else "time"
-        return self.by_stratum(self._joined(self._stretches(axis), 24), self.sums)
+        return self.by_stratum(self._joined(self._stretches("time"), PERIODS), self.sums)
+
+    def periods(self, place: np.ndarray) -> Periods | None:
+        """The strata cut by day, whose hours may swing together, or else by stretch of time."""
+        axes = [axis for axis in ("period", "day", "time") if np.ptp(self.keys.get(axis, 0))]
+        if not axes:
+            return None
+        period = self._joined(self._stretches(axes[0]), PERIODS)
+        _, first, cut = np.unique(place * PERIODS + period, return_index=True, return_inverse=True)
+        if len(first) * self.arms > MOST_CELLS:
+            first, cut = np.unique(period, return_index=True)[1], period
+        return Periods(self.by_stratum(cut, self.sums), period[first])
 
     def _by_time(self) -> Strata:
         fine = time = self._stretches("time")
