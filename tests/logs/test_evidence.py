@@ -63,6 +63,14 @@ def test_a_paste_shows_even_without_ids(saved):
     assert not ma.analyze({"arm": ["a", "b"] * 600, "reward": [0, 1, 1, 1, 0, 0] * 200}).problems
 
 
+@pytest.mark.parametrize("copies", [1, 2, 5, 7])
+def test_a_paste_is_seen_by_every_use_of_a_log(copies):
+    log = pd.concat([users(3, 4000, [0.14, 0.10]).drop(columns="user_id")] * copies)
+    value, run = ma.evaluate(log, probability="uniform"), ma.replay(log, "uniform", seed=0)
+    said = [[each.detail for each in ma.analyze(log).problems], value.doubts, run.doubts]
+    assert ["very same order" in str(each) for each in said] == [copies > 1] * 3
+
+
 def test_by_may_name_a_key_of_the_context(saved):
     log = users(0, 3000, [0.1, 0.3])
     device = np.array(["phone", "desktop", None])[log.user_id % 3]

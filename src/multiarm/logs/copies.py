@@ -11,6 +11,8 @@ from multiarm.logs.columns import Columns
 from multiarm.tables import MISSING, Table
 
 MOST_SEARCHED = 300_000  # rows that are searched for a pasted copy
+MOST_ARMS = 100
+COPIES = (2, 3, 5, 7)  # and so their multiples
 
 
 def without_doubles(log: Columns, table: Table) -> Table:
@@ -44,24 +46,30 @@ def check_pasting(log: Columns, arm: np.ndarray, sums: Statistics) -> None:
     rows, paid = np.bincount(arm, sums.count), np.bincount(arm, sums.total)
     is_binary = (sums.total == sums.squares).all()
     divisible = [
-        (rows % k == 0) & (rows >= 100 * k) & ((paid % k == 0) | ~is_binary) for k in (2, 3)
+        (rows % k == 0) & (rows >= 100 * k) & ((paid % k == 0) | ~is_binary) for k in COPIES
     ]
-    if rows.sum() > MOST_SEARCHED or len(rows) > 100 or not np.any(divisible):
+    if rows.sum() > MOST_SEARCHED or len(rows) > MOST_ARMS or not np.any(divisible):
         return
     (names, arm), found = log.table.read(log.arm, {"reward": log.rewards()})
-    for place in np.flatnonzero(np.any(divisible, axis=0)):
-        if _repeats_itself(found["reward"][arm == place]):
-            detail = (
-                f"The rewards of {show(names[place])} repeat in the very same order, so its rows "
-                "were pasted more than once. Delete the copies, or say unit=False if they are none."
+    if said := pasted(names, arm, found["reward"]):
+        log.problems.append(Problem("copies", f"T{said[1:]}."))
+
+
+def pasted(names: list[str], arm: np.ndarray, reward: Floats) -> str:
+    """A clause on the first arm whose rows come more than once, if any does."""
+    searched = names if len(arm) <= MOST_SEARCHED and len(names) <= MOST_ARMS else []
+    for place, name in enumerate(searched):
+        if _repeats_itself(reward[arm == place]):
+            return (
+                f"the rewards of {show(name)} repeat in the very same order, as pasted rows do, so "
+                "delete the copies, or say unit=False if they are none"
             )
-            log.problems.append(Problem("copies", detail))
-            return
+    return ""
 
 
 def _repeats_itself(rewards: Floats) -> bool:
     """Whether a sequence is one irregular run, over again. Luck never does that."""
-    for copies in (2, 3):
+    for copies in COPIES:
         if len(rewards) % copies == 0 and len(rewards) >= 100 * copies:
             runs = rewards.reshape(copies, -1)
             if (runs == runs[0]).all():

@@ -256,6 +256,7 @@ class _Weighted:
         found = self.estimates["dr"]
         self.doubts = thin_evidence(found, weight, rows.reward, intervals, self.effective)
         self.doubts += reliability.uneven_segments(rows) + reliability.uneven_times(rows)
+        self.doubts += reliability.copied(rows)
         if abs(total - 1) > luck + 0.02:
             cause = "the log seldom could do what the target does, or " * (total < 1)
             self.doubts = [

@@ -10,6 +10,7 @@ from multiarm.inference.homogeneity import BEYOND_LUCK, ChiSquare, rates_move, s
 from multiarm.inference.ranges import thinness
 from multiarm.inference.statistics import Floats, Statistics, ratio
 from multiarm.logs.arrays import by_part, merged, numbered, rows_per_unit
+from multiarm.logs.copies import pasted
 from multiarm.logs.estimators import Estimate, Intervals, dot
 from multiarm.logs.log import Rows
 
@@ -63,6 +64,13 @@ def uneven_segments(rows: Rows) -> list[str]:
         f"the split differs by {show(name)}, so give each row's own probability"
         for name in rows.log.segments
     ]
+
+
+def copied(rows: Rows) -> list[str]:
+    """Where no ids allow for that."""
+    if rows.log.unit or rows.log.is_export or rows.log.asked.unit is False:
+        return []
+    return [*filter(None, [pasted(rows.names, rows.arm, rows.reward)])]
 
 
 def uneven_times(rows: Rows) -> list[str]:

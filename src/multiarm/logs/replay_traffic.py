@@ -39,7 +39,7 @@ class Traffic:
         ][:1]
         if reliability.sorted_by_reward(rows) and self.drifts:
             self.doubts += ["the rows are sorted by reward, so put them in the order of time"]
-        self.doubts += reliability.uneven_segments(rows)
+        self.doubts += reliability.uneven_segments(rows) + reliability.copied(rows)
         if rows.log.unit and reliability.users_keep_arms(rows):
             self.doubts += [
                 "users repeat and keep their arm, which a replayed policy would not allow for, "
