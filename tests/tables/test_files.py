@@ -43,7 +43,7 @@ def test_central_european_text_is_read_where_it_is_at_home(save, monkeypatch, na
         ("Kırmızı düğme", "cp1254"),
         ("红色按钮", "gbk"),
         ("新しい赤いボタンで今すぐ購入する", "cp932"),
-        pytest.param("赤いボタン", "cp932", marks=TOO_SHORT),
+        ("赤いボタン", "cp932"),
         pytest.param("对照组", "gbk", marks=TOO_SHORT),
         ("빨간 버튼", "cp949"),
     ],
