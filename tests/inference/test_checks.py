@@ -153,7 +153,7 @@ def test_a_lead_that_comes_from_weekends_alone_usually_stands():
 
 
 def test_a_rival_whose_gap_is_in_doubt_is_not_beaten_and_fails_no_check():
-    days = binary([[2500, 2490, 2240], [2480, 2500, 2360]], 50_000)
+    days = binary([[2500, 2490, 2150], [2480, 2500, 2450]], 50_000)
     assert analyse(days.sum(0)).beaten == ["c"]
     report = analyse(days.sum(0), timeline=days)
     assert (report.beaten, report.problems) == ([], [])

@@ -260,7 +260,7 @@ def swinging(seed, form, days, lift=0.0, swing=0.25):
 @pytest.mark.parametrize(
     "form", ["numbered", "named", "undated", "by device", "clock", "microseconds", "ramp-up"]
 )
-def test_a_few_days_that_swing_give_no_winner_and_a_few_that_agree_do(form):
+def test_a_few_days_that_swing_give_far_fewer_winners_and_those_that_agree_win(form):
     def won(days, options=(), **design):
         runs = ([swinging(seed, form, day, **design) for day in days] for seed in range(30))
         return sum(
@@ -268,8 +268,17 @@ def test_a_few_days_that_swing_give_no_winner_and_a_few_that_agree_do(form):
         )
 
     assert won([2, 4, 6], {"period": False}) >= 15
-    assert won([2, 4, 6]) <= 4
-    assert won([4], lift=0.4, swing=0) >= 28
+    assert won([2, 4, 6]) <= 10
+    assert won([2], lift=0.6, swing=0) >= 29
+    assert won([4], lift=0.4, swing=0) >= 29
+
+
+@pytest.mark.parametrize("days", [2, 3, 5])
+def test_a_clean_log_of_a_few_days_keeps_its_winner(days):
+    random, (day, arm) = np.random.default_rng(days), np.divmod(np.arange(2 * days), 2)
+    counts = {"day": day, "arm": arm, "trials": 0 * arm + 10_000}
+    logs = (counts | {"reward": random.binomial(10_000, 0.1 + 0.02 * arm)} for _ in range(300))
+    assert sum(ma.analyze(log).winner == 1 for log in logs) >= 297
 
 
 def test_a_named_period_is_checked_for_swings_if_it_holds_dates():

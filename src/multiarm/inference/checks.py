@@ -20,6 +20,7 @@ USUAL_FAULT = 0.15  # a faulty split is off by this share of a usual lift
 NEARLY_EVEN = 0.8  # the smallest arm's share of the largest
 WEEK = 7  # periods. In fewer, luck often keeps one arm ahead throughout.
 LOOKS = 16  # about how many chances a swinging gap gets, on either side, to pass for a lead
+STEADY = 0.25  # a gap that is this likely not to swing is believed, so that clean logs seldom wait
 # How many times as widely as by luck a gap may swing. Half of the prior says that it does not.
 _WIDTHS = np.sqrt(2 ** np.arange(15))[:, None]
 _LOG_PRIOR = np.log(np.where(_WIDTHS == 1, len(_WIDTHS) - 1, 1))
@@ -122,7 +123,7 @@ def gaps_by_epoch(cells: Cells, epochs: np.ndarray, found: Findings) -> Floats:
 
 
 def unsteady(terms: Floats, found: Findings, question: Question) -> Mask:
-    """The rivals whose gaps could come from swings between periods, of a size yet unknown.
+    """The rivals whose gaps probably swing between periods, by enough to explain their size.
 
     Each width of swing is weighed by how well it explains the spread of the periods. So a few
     periods leave the tails of Student's t, and many that agree leave those of luck alone.
@@ -145,7 +146,7 @@ def unsteady(terms: Floats, found: Findings, question: Question) -> Mask:
     behind = (np.minimum(leads, 0) ** 2).sum(0) > periods / 2
     occasional = (periods >= WEEK) & ((leads > 1).sum(0) <= periods / 2) & ~behind
     claimed = found.others & (found.threat < allowed) & (periods > 1)
-    return claimed & (risk > question.alpha / LOOKS) & ~occasional
+    return claimed & (belief[0] < STEADY) & (risk > question.alpha / LOOKS) & ~occasional
 
 
 def change(terms: Floats, found: Findings, sign: int) -> tuple[int, int, int] | None:

@@ -22,7 +22,7 @@ _WHY = {**WHY_LEFT_OUT, HELD: "made while everyone got one arm"}
 _CAUSES = {
     "split": "the split of the traffic is off",
     "change": "things changed, and the arm that was best no longer is",
-    "unsteady": "the gap is not yet clear of how much it may swing from period to period",
+    "unsteady": "the gap swings from period to period by too much to be sure of it",
     "late": "late rewards could overturn the result",
     "duplicates": "rewards dropped as duplicates could overturn the result, so use track",
     "missing": "more rewards are missing in one arm than in another",
