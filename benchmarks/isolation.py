@@ -62,15 +62,16 @@ def fill(address, decisions):
 
 
 def jobs(url, address, folder, ahead):
-    def call(path, body=None, method=None):  # by another process, so as not to slow the visitor's
+    def call(path, body=None, method=None, insist=True):
+        """By another process, so as not to slow the visitor's."""
         command = ["curl", "-sSf", "-o", os.devnull, "-H", f"Authorization: Bearer {TOKEN}"]
-        command += ["--retry", "30"]  # a rebuild can outlast the busy experiment's own deadline
+        command += ["--retry", "30"] * insist  # a rebuild can outlast the experiment's own deadline
         command += ["-X", method] if method else []
         if body is not None:
             (file := folder / f"{len(made)}.json").write_text(json.dumps(body))
             command += ["-d", f"@{file}"]
         made.append(command := [*command, f"{url}/v1/experiments{path}"])
-        return functools.partial(subprocess.run, command, check=True)
+        return functools.partial(subprocess.run, command, check=insist)
 
     def close_windows():
         ahead.value += 601
@@ -94,7 +95,10 @@ def jobs(url, address, folder, ahead):
         "takes bulk events": [call("/busy/track/bulk", {"events": events})] * 3,
         "gets a window of a week": [call("/busy", {"window": 7 * 86_400}, "PATCH"), pause],
         "voids a reward": [call("/busy/void", {"id": scattered(0)}), call("/busy/decisions", {})],
-        "forgets a unit": [call("/busy/forget", {"unit": scattered(1)})],
+        # PostgreSQL's rewrite of a large table gives way to the visitor, so the answer is 503.
+        "forgets a unit": [
+            call("/busy/forget", {"unit": scattered(1)}, insist="://" not in address)
+        ],
         "erases for retention": [call("/old", {"retention": 1}, "PATCH")],
         # SQLite has one lock for the whole file, and no way to lock one experiment.
         **({"is locked": [locked]} if "://" in address else {}),
