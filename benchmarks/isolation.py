@@ -61,17 +61,25 @@ def fill(address, decisions):
             old.decide_many(units=units)
 
 
+def send(command, tolerated):
+    """Runs curl, and fails on any error but the tolerated status."""
+    done = subprocess.run([*command, "-w", "%{http_code}"], stdout=subprocess.PIPE, text=True)
+    if done.stdout != tolerated:
+        done.check_returncode()
+
+
 def jobs(url, address, folder, ahead):
-    def call(path, body=None, method=None, insist=True):
+    def call(path, body=None, method=None, tolerated=None):
         """By another process, so as not to slow the visitor's."""
         command = ["curl", "-sSf", "-o", os.devnull, "-H", f"Authorization: Bearer {TOKEN}"]
-        command += ["--retry", "30"] * insist  # a rebuild can outlast the experiment's own deadline
+        if not tolerated:
+            command += ["--retry", "30"]  # a rebuild can outlast the experiment's own deadline
         command += ["-X", method] if method else []
         if body is not None:
             (file := folder / f"{len(made)}.json").write_text(json.dumps(body))
             command += ["-d", f"@{file}"]
         made.append(command := [*command, f"{url}/v1/experiments{path}"])
-        return functools.partial(subprocess.run, command, check=insist)
+        return functools.partial(send, command, tolerated)
 
     def close_windows():
         ahead.value += 601
@@ -84,6 +92,7 @@ def jobs(url, address, folder, ahead):
                 time.sleep(1.5)
 
     made, pause = [], functools.partial(time.sleep, 3)  # some jobs go on after their answer
+    postgres = "://" in address
     events = [{"unit": scattered(number)} for number in range(10_000)]
     return {
         "nothing": [pause],
@@ -97,11 +106,11 @@ def jobs(url, address, folder, ahead):
         "voids a reward": [call("/busy/void", {"id": scattered(0)}), call("/busy/decisions", {})],
         # PostgreSQL's rewrite of a large table gives way to the visitor, so the answer is 503.
         "forgets a unit": [
-            call("/busy/forget", {"unit": scattered(1)}, insist="://" not in address)
+            call("/busy/forget", {"unit": scattered(1)}, tolerated="503" if postgres else None)
         ],
         "erases for retention": [call("/old", {"retention": 1}, "PATCH")],
         # SQLite has one lock for the whole file, and no way to lock one experiment.
-        **({"is locked": [locked]} if "://" in address else {}),
+        **({"is locked": [locked]} if postgres else {}),
         "is deleted": [call("/busy", method="DELETE")],
     }
 
