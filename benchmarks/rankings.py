@@ -163,8 +163,8 @@ UNSEEN = {
     ]
 }
 USEFUL = {
-    "3 × 4 × 3 page": (shelves.page, 24),
-    "20 prices": (shelves.prices, 40),
+    "3 × 4 × 3 page": (shelves.page, 400),
+    "20 prices": (shelves.prices, 400),
     "2 arms at 50%": (partial(shelves.segments, arms=2, rate=0.5, steps=5000), 10),
     "10 arms at 0.5%": (partial(shelves.segments, arms=10, rate=0.005, steps=100_000), 4),
     "100 arms at 4%": (partial(shelves.segments, arms=100, rate=0.04, steps=30_000), 4),
